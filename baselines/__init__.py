@@ -1,0 +1,1 @@
+"""Baseline models and the runner that trains them."""

@@ -1,0 +1,1 @@
+"""Builders: DFT, sampling and splitting, from molecules to a release."""

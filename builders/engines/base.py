@@ -1,0 +1,64 @@
+"""What every DFT engine takes and gives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from edbench_datasets.arrays import Floats
+from edbench_datasets.density.wavefunction import Wavefunction
+from edbench_datasets.errors import EDBenchError
+from edbench_datasets.molecules.molecule import Molecule
+
+from ..recipe import Recipe
+
+
+class EngineError(EDBenchError):
+    """This molecule could not be computed."""
+
+
+class NotConverged(EngineError):
+    """The SCF did not converge; a stronger solver may."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one calculation may use. It runs on one core."""
+
+    memory_bytes: int = 3 * 10**9
+    timeout_seconds: float = 3600.0
+    scratch: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A converged calculation, in atomic units, with the energy split as Psi4 prints it.
+
+    Attributes:
+        two_electron: Coulomb plus the functional's share of exact exchange.
+        alpha_levels, beta_levels: ascending orbital energies: every occupied one, then the four lowest
+            virtual ones where the basis has that many. The two are equal for a restricted run.
+        dipole: [3], about the centre of nuclear charge.
+    """
+
+    nuclear_repulsion: float
+    one_electron: float
+    two_electron: float
+    exchange_correlation: float
+    total_energy: float
+    alpha_levels: Floats
+    beta_levels: Floats
+    dipole: Floats
+    spin_squared: float
+    wavefunction: Wavefunction
+
+
+class Engine(Protocol):
+    """A DFT program. Instances are pickled to workers."""
+
+    name: str
+
+    def check(self) -> dict[str, str]:
+        """Raise `EDBenchError` unless this machine can run the engine; return its libraries' versions."""
+
+    def run(self, molecule: Molecule, recipe: Recipe, limits: Limits, *, robust: bool = False) -> Result:
+        """Converge `molecule` or raise `EngineError`. `robust` asks for a slower, stronger solver."""

@@ -1,0 +1,1 @@
+"""Electron densities: basis sets, stored orbitals, grids, clouds and cube files."""

@@ -1,0 +1,1 @@
+"""Molecules: the type, the charge and spin rules, conformers and file readers."""

@@ -1,0 +1,1 @@
+"""The release format: writing, deriving, opening and publishing."""
