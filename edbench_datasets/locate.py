@@ -1,0 +1,64 @@
+"""From the name that a user gives to the release that it means."""
+
+import re
+from os import PathLike
+from pathlib import Path
+
+from .errors import InputError
+from .release.manifest import MANIFEST_NAME
+from .release.reader import HUB_PREFIX, Release
+
+DEFAULT_RELEASE = "edbench"
+MINI_FOLDER = Path(__file__).parent / "data" / "mini"
+_NAMED = ("mini", "paper")
+
+
+def open_release(
+    source: str | PathLike[str] = DEFAULT_RELEASE, revision: str | None = None, *, config: str | None = None
+) -> Release:
+    """Open a release.
+
+    Args:
+        source: `"edbench"` (the folder of that name if there is one, else the bundled release), `"mini"`,
+            `"paper"`, a folder, or a Hub id. Write `./mini` for a folder called `mini`.
+        revision: `"mini"` or `"paper"` with `"edbench"`; a branch, tag or commit with a Hub id.
+        config: the task that is wanted. The published data are fetched one task at a time.
+    """
+    if source == DEFAULT_RELEASE and revision is not None:
+        if revision not in _NAMED:
+            raise InputError(f"the revision of {DEFAULT_RELEASE!r} is 'mini' or 'paper', not {revision!r}")
+        source, revision = revision, None
+    if source == "mini" or (source == DEFAULT_RELEASE and not Path(source).is_dir()):
+        return Release(MINI_FOLDER)
+    if source == "paper":
+        from .sources.paper import paper_release
+
+        return paper_release(config)
+    if str(source).startswith(HUB_PREFIX):
+        return Release(str(source))
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        if revision is not None:
+            raise InputError(f"a folder has no revisions, so {revision!r} does not apply", source)
+        if source == DEFAULT_RELEASE and not (folder / MANIFEST_NAME).exists():
+            hint = "finish its build, or ask for the bundled one with revision='mini' or --release mini"
+            raise InputError(f"this folder is not a finished release; {hint}", folder.absolute())
+        return Release(folder)
+    if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
+        return _hub_release(source, revision)
+    raise InputError("no such release; give a folder, a Hub id (user/name), 'mini' or 'paper'", source)
+
+
+def _hub_release(repository: str, revision: str | None) -> Release:
+    """Pinned to one commit, so that its files belong together. It opens offline once downloaded."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        manifest = hf_hub_download(repository, MANIFEST_NAME, repo_type="dataset", revision=revision)
+    except (EntryNotFoundError, OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"neither a folder nor a release that the Hub serves ({cause})", repository
+        ) from None
+    return Release(f"{HUB_PREFIX}{repository}@{Path(manifest).parent.name}")

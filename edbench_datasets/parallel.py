@@ -1,0 +1,44 @@
+"""Running library work on any `concurrent.futures.Executor`."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from typing import TypeVar
+
+import loky
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+@contextmanager
+def local_executor(workers: int | None = None) -> Iterator[Executor]:
+    """Single-threaded worker processes, one per usable core.
+
+    loky's workers, unlike multiprocessing's, start safely from a script that has no `__main__` guard. The
+    idle timeout ends them when their parent is killed.
+    """
+    executor = loky.ProcessPoolExecutor(workers or loky.cpu_count(), timeout=10, env=ONE_THREAD)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def ordered_map(
+    function: Callable[[Item], Output], items: Iterable[Item], executor: Executor | None, window: int = 32
+) -> Iterator[Output]:
+    """`map` on `executor` (here, if None), with at most `window` items read ahead so that memory is flat."""
+    if executor is None:
+        yield from map(function, items)
+        return
+    pending: deque[Future[Output]] = deque()
+    for item in items:
+        pending.append(executor.submit(function, item))
+        if len(pending) >= window:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

@@ -1,0 +1,102 @@
+"""Making task rows: from the corpus's orbitals, or from stored clouds at a higher threshold."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Floats
+from ..columns import list_column
+from ..density.cloud import Cloud
+from ..density.wavefunction import Wavefunction
+from ..errors import EDBenchError, InputError
+from ..parallel import ordered_map
+from ..tasks.spec import DEFAULT_POINTS, TaskSpec
+from .manifest import GridRule
+from .schema import MOLECULE_SCHEMA, cloud_columns, clouds_of, with_columns
+from .shards import regroup
+
+_ROWS_PER_JOB = 16
+
+
+def arrange(cloud: Cloud, spec: TaskSpec, num_points: int = DEFAULT_POINTS) -> Cloud:
+    """The cloud in the order that the task's rows store."""
+    return cloud.in_grid_order() if spec.kind == "field" else cloud.farthest_first(num_points)
+
+
+def labelled(corpus: pa.Table, spec: TaskSpec) -> pa.Table:
+    """Corpus rows as task rows without their clouds."""
+    rows = corpus.select([name for name in MOLECULE_SCHEMA.names if name not in spec.withheld])
+    if spec.kind == "regression":
+        values = np.column_stack([corpus[name].to_numpy() for name in spec.label_names])
+        return rows.append_column("label", list_column(list(values), np.float64))
+    if spec.kind == "classification":
+        return rows.append_column("label", pc.greater(corpus["multiplicity"], 1).cast(pa.int64()))
+    return rows
+
+
+def rows_from_corpus(
+    corpus: Iterable[pa.Table],
+    spec: TaskSpec,
+    grid: GridRule,
+    executor: Executor | None,
+    threshold: float,
+    num_points: int = DEFAULT_POINTS,
+) -> Iterator[pa.Table]:
+    job = partial(_from_orbitals, spec=spec, grid=grid, threshold=threshold, num_points=num_points)
+    return ordered_map(job, regroup(corpus, _ROWS_PER_JOB), executor)
+
+
+def rows_from_clouds(
+    rows: Iterable[pa.Table], spec: TaskSpec, executor: Executor | None, threshold: float, num_points: int
+) -> Iterator[pa.Table]:
+    job = partial(thin, spec=spec, threshold=threshold, num_points=num_points)
+    return ordered_map(job, rows, executor, window=8)
+
+
+def thin(rows: pa.Table, spec: TaskSpec, threshold: float, num_points: int = DEFAULT_POINTS) -> pa.Table:
+    """Task rows with their clouds cut to a higher threshold and ordered again."""
+    if rows["density"].null_count:
+        raise InputError(f"these {spec.name} rows hide their densities, so their threshold is fixed")
+    clouds = [arrange(cloud.above(threshold), spec, num_points) for cloud in clouds_of(rows)]
+    return with_columns(rows, cloud_columns(clouds))
+
+
+def _from_orbitals(
+    corpus: pa.Table, spec: TaskSpec, grid: GridRule, threshold: float, num_points: int
+) -> pa.Table:
+    clouds = []
+    for row in corpus.to_pylist():
+        try:
+            wavefunction = Wavefunction.from_row(row)
+            if spec.rotated:
+                # Centred first: the distance from the origin would survive a rotation and identify it.
+                centred = wavefunction.positions - wavefunction.positions.mean(axis=0)
+                wavefunction = replace(wavefunction, positions=centred).rotated(frame_of(row["id"]))
+            cloud = wavefunction.cloud(threshold, grid.spacing, grid.padding)
+        except EDBenchError as error:
+            raise InputError(error.cause, "corpus", f"molecule {row['id']!r}") from None
+        clouds.append(arrange(cloud, spec, num_points))
+    return with_columns(labelled(corpus, spec), cloud_columns(clouds))
+
+
+def frame_of(molecule_id: str) -> Floats:
+    """The molecule's own uniformly random rotation, [3, 3].
+
+    It comes from a hash and exactly rounded arithmetic, which no library version or processor changes.
+    """
+    digest = molecule_id.encode()
+    norm = 2.0
+    while not 0.01 < norm <= 1:
+        digest = hashlib.sha256(digest).digest()
+        w, x, y, z = (np.frombuffer(digest, "<i4", count=4) / 2**31).tolist()
+        norm = w * w + x * x + y * y + z * z
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    axis = np.array([x, y, z])
+    rotation: Floats = (2 * w * w - norm) * np.eye(3) + 2 * np.outer(axis, axis) + 2 * w * cross
+    return rotation / norm

@@ -1,0 +1,50 @@
+"""Copying a release with every task's shards written out."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..errors import InputError
+from .manifest import MANIFEST_NAME
+from .reader import Release
+from .schema import CORPUS, CORPUS_SPLIT, PRETRAIN
+from .shards import read_shards
+from .writer import ReleaseWriter
+
+
+def export(
+    release: Release, folder: Path, file_format: str = "parquet", executor: Executor | None = None
+) -> Release:
+    """Write `release` to `folder` so that stock `datasets` opens it. Name and fingerprints stay the same."""
+    if (folder / MANIFEST_NAME).exists() and (held := Release(folder)).fingerprint != release.fingerprint:
+        raise InputError(f"holds another release, {held!r}; choose an empty folder", folder)
+    manifest = release.manifest
+    writer = ReleaseWriter(folder, grid=manifest.grid, file_format=file_format)
+    if CORPUS in release.configs:
+        writer.add_corpus(release.rows(release.view(CORPUS), CORPUS_SPLIT))
+    if PRETRAIN in release.configs:
+        writer.add_pretrain(release.index(PRETRAIN))
+    for config, spec in release.tasks.items():
+        if release.shards(config):
+            rows_of = partial(_stored_rows, release, config)
+            writer.add_task_rows(spec, release.index(config), rows_of, release.entry(config).fingerprint)
+        else:
+            writer.add_task(spec, release.index(config), executor)
+    for path in manifest.files:
+        if picture := re.fullmatch(r"figures/(.+)-[0-9a-f]+\.png", path):
+            writer.add_picture(picture[1], release.file(path).read_bytes())
+    return writer.finish(
+        manifest.provenance,
+        name=manifest.name,
+        license=manifest.license,
+        notes=manifest.notes,
+        skipped=manifest.skipped,
+    )
+
+
+def _stored_rows(release: Release, config: str, ids: list[str]) -> Iterator[pa.Table]:
+    return read_shards(map(release.file, release.shards(config)), ids)

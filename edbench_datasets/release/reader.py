@@ -1,0 +1,233 @@
+"""Opening a release."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..cache import cached_folder
+from ..density.wavefunction import Wavefunction
+from ..errors import InputError, unknown_name
+from ..parallel import local_executor
+from ..progress import progress
+from ..tasks.spec import DEFAULT_POINTS, SPLITS, TaskSpec
+from . import derive
+from .index import members, split_names, with_candidates
+from .manifest import MANIFEST_NAME, ConfigEntry, Manifest, digest_of
+from .origin import Origin
+from .schema import CLOUD_SCHEMA, CORPUS, CORPUS_SCHEMA, task_schema
+from .shards import read_shards, regroup
+
+HUB_PREFIX = "hf://datasets/"
+
+# Below this many clouds, starting worker processes takes longer than the work.
+_ROWS_WORTH_WORKERS = 100
+
+
+class Release:
+    """A release in a folder, or on the Hub at `hf://datasets/user/name@commit`."""
+
+    def __init__(self, location: str | Path):
+        self.location = (
+            str(location) if str(location).startswith(HUB_PREFIX) else str(Path(location).absolute())
+        )
+        path = self.file(MANIFEST_NAME)
+        if not path.is_file():
+            raise InputError(f"not a finished release: it has no {MANIFEST_NAME}", location)
+        self.manifest = Manifest.read(path)
+
+    def __repr__(self) -> str:
+        return f"{self.name} ({self.fingerprint[:12]})"
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def fingerprint(self) -> str:
+        return self.manifest.fingerprint
+
+    @property
+    def configs(self) -> list[str]:
+        return list(self.manifest.configs)
+
+    @property
+    def tasks(self) -> dict[str, TaskSpec]:
+        return {name: entry.task for name, entry in self.manifest.configs.items() if entry.task}
+
+    def entry(self, config: str) -> ConfigEntry:
+        if config in self.manifest.skipped:
+            raise InputError(f"release {self.name} has no {config}: {self.manifest.skipped[config]}")
+        if config not in self.manifest.configs:
+            raise unknown_name(f"config of release {self.name}", config, self.configs)
+        return self.manifest.configs[config]
+
+    def file(self, path: str) -> Path:
+        """One of the release's files on this machine, downloaded once if the release is on the Hub."""
+        if not self.location.startswith(HUB_PREFIX):
+            return Path(self.location, path)
+        from huggingface_hub import hf_hub_download
+
+        repository, _, commit = self.location.removeprefix(HUB_PREFIX).partition("@")
+        return Path(hf_hub_download(repository, path, repo_type="dataset", revision=commit))
+
+    def shards(self, config: str, split: str | None = None) -> list[str]:
+        """The stored shards of a split, or of all of them, as paths inside the release."""
+        splits = self.entry(config).splits
+        return [path for name, entry in splits.items() if split in (None, name) for path in entry.shards]
+
+    def index(self, config: str) -> pa.Table:
+        """Columns scheme, split, id and, for retrieval, candidates."""
+        path = self.entry(config).index
+        if path is None:
+            raise InputError(f"{config} has no splits to index")
+        return pq.read_table(self.file(path))
+
+    def view(
+        self,
+        config: str,
+        scheme: str | None = None,
+        threshold: float | None = None,
+        num_points: int = DEFAULT_POINTS,
+    ) -> Origin:
+        """Check a choice of config, split scheme and threshold, and fill in the defaults."""
+        entry = self.entry(config)
+        if entry.task:
+            scheme, threshold = entry.task.scheme(scheme), entry.task.density_threshold(threshold)
+        elif threshold is not None:
+            raise InputError(f"{config} holds orbitals, not clouds, so it takes no threshold")
+        elif entry.index:
+            schemes = self.index(config)["scheme"].unique().to_pylist()
+            if scheme is not None and scheme not in schemes:
+                raise unknown_name(f"{config} split scheme", scheme, schemes)
+            scheme = scheme or schemes[0]
+        elif scheme is not None:
+            raise InputError(f"{config} is not split, so it takes no split scheme")
+        return Origin(
+            release=self.name,
+            config=config,
+            fingerprint=entry.fingerprint,
+            task=entry.task,
+            scheme=scheme,
+            threshold=threshold,
+            num_points=max(num_points, DEFAULT_POINTS),
+            location=self.location,
+        )
+
+    def splits(self, view: Origin) -> list[str]:
+        if view.scheme is None:
+            return list(self.entry(view.config).splits)
+        present = split_names(self.index(view.config), view.scheme)
+        return [split for split in SPLITS if split in present]
+
+    def table(self, view: Origin, split: str, columns: Sequence[str] | None = None) -> pa.Table:
+        """A split as a memory-mapped table. Clouds are derived only if `columns` asks for them."""
+        if view.task and columns is not None and not set(columns) & set(CLOUD_SCHEMA.names):
+            return pa.concat_tables(self.rows(view, split, clouds=False)).select(columns)
+        table = pa.ipc.open_stream(pa.memory_map(str(self.arrow_file(view, split)))).read_all()
+        return table if columns is None else table.select(columns)
+
+    def arrow_file(self, view: Origin, split: str) -> Path:
+        """A split as an Arrow stream in the cache, written on first use."""
+
+        def fill(folder: Path) -> None:
+            total = self.count(view, split)
+            schema = task_schema(view.task) if view.task else CORPUS_SCHEMA
+            with (
+                local_executor() as executor,
+                progress(f"Preparing {self.name} {view.config} {split}", total) as advance,
+                pa.ipc.new_stream(folder / "rows.arrow", schema) as writer,
+            ):
+                for group in regroup(
+                    self.rows(view, split, executor if total > _ROWS_WORTH_WORKERS else None)
+                ):
+                    writer.write_table(group)
+                    advance(len(group))
+
+        key = digest_of([view.fingerprint, view.scheme, view.threshold, view.num_points, split])
+        return cached_folder(f"splits/{view.config}-{split}-{key[:16]}", fill) / "rows.arrow"
+
+    def rows(
+        self, view: Origin, split: str, executor: Executor | None = None, *, clouds: bool = True
+    ) -> Iterator[pa.Table]:
+        """A split's rows a few at a time, read from shards or derived from the corpus, with no cache."""
+        expected, found = self.count(view, split), 0
+        for table in self._rows(view, split, executor, clouds):
+            found += len(table)
+            yield table
+        if found != expected:
+            cause = f"{view.config} {split} lists {expected:,} molecules, but {found:,} are stored"
+            raise InputError(cause, self.location)
+
+    def row(self, molecule_id: str, config: str = CORPUS) -> dict[str, Any]:
+        """One molecule's corpus row, or its row in a task at the stored threshold."""
+        view = self.view(config)
+        if view.task is None:
+            found = self._read(CORPUS, [molecule_id])
+        else:
+            found = self._task_rows(view, [molecule_id], None, None, clouds=True)
+        for table in found:
+            return dict(table.to_pylist()[0])
+        raise InputError(f"no molecule {molecule_id!r} in {config} of release {self.name}")
+
+    def wavefunction(self, molecule_id: str) -> Wavefunction:
+        return Wavefunction.from_row(self.row(molecule_id))
+
+    def count(self, view: Origin, split: str) -> int:
+        if split not in (known := self.splits(view)):
+            raise unknown_name(f"{view.config} split", split, known)
+        if view.scheme is None:
+            return self.entry(view.config).splits[split].rows
+        return len(members(self.index(view.config), view.scheme, split))
+
+    def _rows(self, view: Origin, split: str, executor: Executor | None, clouds: bool) -> Iterator[pa.Table]:
+        if view.scheme is None:
+            yield from self._read(CORPUS)
+            return
+        listed = members(self.index(view.config), view.scheme, split)
+        ids = listed["id"].to_pylist()
+        if view.task is None:
+            yield from self._read(CORPUS, ids)
+            return
+        stored_split = split if view.scheme == view.task.scheme(None) else None
+        schema = task_schema(view.task)
+        for rows in self._task_rows(view, ids, stored_split, executor, clouds):
+            rows = with_candidates(rows, listed)
+            yield rows.select(schema.names).cast(schema) if clouds else rows
+
+    def _task_rows(
+        self, view: Origin, ids: list[str], stored_split: str | None, executor: Executor | None, clouds: bool
+    ) -> Iterator[pa.Table]:
+        spec, stored = view.spec, bool(self.shards(view.config))
+        if not clouds or view.threshold is None or spec.threshold is None:
+            if stored:
+                light = [name for name in task_schema(spec).names if name not in CLOUD_SCHEMA.names]
+                return self._read(view.config, ids, stored_split, light)
+            light = [name for name in CORPUS_SCHEMA.names if name not in ("basis", "orbitals")]
+            return (derive.labelled(table, spec) for table in self._read(CORPUS, ids, columns=light))
+        if stored and view.threshold >= spec.threshold:
+            rows = self._read(view.config, ids, stored_split)
+            if (view.threshold, view.num_points) == (spec.threshold, DEFAULT_POINTS):
+                return rows
+            return derive.rows_from_clouds(rows, spec, executor, view.threshold, view.num_points)
+        if CORPUS not in self.manifest.configs or spec.hidden:
+            raise InputError(
+                f"release {self.name} keeps only the points with density >= {spec.threshold} for "
+                f"{view.config}, so it cannot give threshold {view.threshold}"
+            )
+        corpus = self._read(CORPUS, ids)
+        return derive.rows_from_corpus(
+            corpus, spec, self.manifest.grid, executor, view.threshold, view.num_points
+        )
+
+    def _read(
+        self,
+        config: str,
+        ids: list[str] | None = None,
+        split: str | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> Iterator[pa.Table]:
+        return read_shards(map(self.file, self.shards(config, split)), ids, columns)
