@@ -1,0 +1,82 @@
+"""The stored form of occupied orbitals.
+
+Version 1, little-endian:
+
+    uint8 version, uint8 restricted, uint32 n_functions, uint32 n_alpha, uint32 n_beta (0 if restricted)
+    float32 step of each orbital, alpha then beta
+    zstd frames of four byte planes, lowest first, of the zigzag-coded int32 array [n_orbitals, n_functions]
+    uint32 CRC-32 of all the bytes before it
+
+A coefficient is its integer times its orbital's step, a product that float64 holds exactly. How the orbitals
+are mixed and how fine the steps are is the encoder's choice, and no part of the format.
+"""
+
+import struct
+import zlib
+
+import numpy as np
+import pyarrow as pa
+
+from ..arrays import Floats
+from ..errors import InputError
+
+VERSION = 1
+_HEADER = struct.Struct("<BBIII")
+_STEP = 2.0**-16
+_LARGEST_COEFFICIENT = 2**28 * _STEP
+
+
+def encode_orbitals(alpha: Floats, beta: Floats | None, overlap: Floats) -> bytes:
+    """Compress orbitals [n_functions, n_occupied]. Each spin's density is kept, the single orbitals are not."""
+    orbitals = np.hstack([_localised(spin) for spin in (alpha, beta) if spin is not None])
+    if np.abs(orbitals).max(initial=0) >= _LARGEST_COEFFICIENT:
+        raise InputError("orbital coefficients are too large to store; the basis set is linearly dependent")
+    integers = np.rint(orbitals / _STEP)
+    # Each step restores its orbital's norm, which keeps the electron count and most of the dipole.
+    wanted, rounded = (np.einsum("ki,ki->i", each, overlap @ each) for each in (orbitals, integers))
+    steps = np.sqrt(np.divide(wanted, rounded, out=np.zeros_like(wanted), where=rounded > 0))
+    signed = integers.T.astype(np.int32).ravel()
+    planes = ((signed << 1) ^ (signed >> 31)).astype("<i4").view(np.uint8).reshape(-1, 4).T
+    n_beta = 0 if beta is None else beta.shape[1]
+    body = _HEADER.pack(VERSION, beta is None, *alpha.shape, n_beta) + steps.astype("<f4").tobytes()
+    # One frame a plane, so that each gets its own entropy table.
+    body += b"".join(pa.Codec("zstd", 19).compress(plane.tobytes(), asbytes=True) for plane in planes)
+    return body + zlib.crc32(body).to_bytes(4, "little")
+
+
+def decode_orbitals(stored: bytes, n_functions: int) -> tuple[Floats, Floats | None]:
+    """The alpha and beta orbitals (None if restricted) of a molecule with `n_functions` basis functions."""
+    body, checksum = stored[:-4], stored[-4:]
+    if len(body) < _HEADER.size or zlib.crc32(body).to_bytes(4, "little") != checksum:
+        raise InputError("the stored orbitals are corrupt (their checksum does not match)")
+    version, restricted, n_stored, n_alpha, n_beta = _HEADER.unpack_from(body)
+    if version != VERSION:
+        raise InputError(
+            f"the orbitals are stored in format {version}; upgrade edbench-datasets to read them"
+        )
+    if n_stored != n_functions or max(n_alpha, n_beta) > n_functions:
+        raise InputError(
+            f"the stored orbitals ({n_alpha} alpha and {n_beta} beta, over {n_stored} basis functions) "
+            f"do not fit these atoms, which have {n_functions} basis functions"
+        )
+    n_orbitals = n_alpha + n_beta
+    try:
+        steps = np.frombuffer(body, "<f4", n_orbitals, _HEADER.size)
+        planes = pa.Codec("zstd").decompress(
+            body[_HEADER.size + steps.nbytes :], 4 * n_orbitals * n_functions
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"the stored orbitals are corrupt ({error})") from error
+    zigzag = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4").astype(np.int64)
+    orbitals = ((zigzag >> 1) ^ -(zigzag & 1)).reshape(n_orbitals, n_functions).T * steps.astype(np.float64)
+    return orbitals[:, :n_alpha], None if restricted else orbitals[:, n_alpha:]
+
+
+def _localised(orbitals: Floats) -> Floats:
+    """The same occupied space as compact orbitals, whose many small coefficients take few bits."""
+    from scipy.linalg import qr  # Readers never need SciPy's import time.
+
+    if orbitals.shape[1] == 0:
+        return orbitals
+    rotation: Floats = qr(orbitals.T, mode="economic", pivoting=True)[0]
+    return orbitals @ rotation
