@@ -1,0 +1,91 @@
+"""Which column, SDF property or XYZ comment key holds a molecule's SMILES, id, charge and multiplicity."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ..errors import InputError, first_few, unknown_name
+from ..tables import normalise_name
+from .record import Entry
+
+SMILES_NAMES = ("smiles", "cxsmiles", "canonical_smiles", "isomeric_smiles")
+ID_NAMES = ("id", "mol_id", "molecule_id", "compound_id", "idx", "index", "cid", "name", "title")
+CHARGE_NAMES = ("charge", "total_charge", "net_charge", "formal_charge", "molecular_charge", "chrg", "chg")
+MULTIPLICITY_NAMES = ("multiplicity", "spin_multiplicity", "molecular_multiplicity", "mult")
+# Programs disagree on whether this is S, 2S or 2S + 1.
+SPIN_NAME = "spin"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's `--id-column` and `--smiles-column`, and the usual names where there is no such choice."""
+
+    id: str | None = None
+    smiles: str | None = None
+
+    def smiles_name(self, names: Collection[str]) -> str:
+        if self.smiles:
+            return _existing(self.smiles, names)
+        found = [name for name in names if name in ("smiles", "cxsmiles")]
+        found = found or [name for name in names if "smiles" in name]
+        if not found:
+            raise InputError(
+                f"no SMILES column among {first_few(list(names), 12)}; name it with --smiles-column, "
+                "or give a list without a header the suffix .smi"
+            )
+        if len(set(found)) > 1:
+            raise InputError(
+                f"columns {first_few(found)} may each hold the SMILES; choose with --smiles-column"
+            )
+        return found[0]
+
+    def id_name(self, names: Collection[str]) -> str | None:
+        if self.id:
+            return _existing(self.id, names)
+        usual = [name for name in ID_NAMES if name in names]
+        others = [name for name in names if name.endswith("_id")]
+        if not usual and len(others) > 1:
+            raise InputError(f"columns {first_few(others)} may each hold the id; choose with --id-column")
+        return next(iter(usual + others), None)
+
+    def title(self, title: str, fields: Mapping[str, str]) -> str:
+        """The name of an SDF or XYZ record: the chosen field, else its title, else a usual field."""
+        if self.id:
+            return fields.get(normalise_name(self.id), "")
+        return title.strip() or _first(fields, ID_NAMES)
+
+
+def make_entry(
+    where: str,
+    format: Literal["smiles", "molfile", "xyz"],
+    text: str,
+    name: str,
+    fields: Mapping[str, str],
+    fault: str = "",
+) -> Entry:
+    """An entry with the charge and multiplicity that `fields`, keyed by normalised name, give."""
+    multiplicity, spin = _first(fields, MULTIPLICITY_NAMES), fields.get(SPIN_NAME)
+    if spin and not multiplicity:
+        if spin in ("0", "0.0"):
+            multiplicity = "1"
+        else:
+            fault = fault or f"spin {spin[:20]!r} may mean S, 2S or 2S + 1; give `multiplicity` (2S + 1)"
+    return Entry(where, format, text, clean_name(name), _first(fields, CHARGE_NAMES), multiplicity, fault)
+
+
+def clean_name(name: str) -> str:
+    """A name on one line, without control characters, and with its accents stored in one way."""
+    if not name.isprintable():
+        name = "".join(" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in name)
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def _first(fields: Mapping[str, str], names: Collection[str]) -> str:
+    return next((fields[name] for name in names if fields.get(name)), "")
+
+
+def _existing(chosen: str, names: Collection[str]) -> str:
+    if normalise_name(chosen) not in names:
+        raise unknown_name("column", chosen, names)
+    return normalise_name(chosen)

@@ -1,0 +1,95 @@
+"""Streams of molecules from users' files, each with a distinct and stable id."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from .columns import Columns
+from .files import file_entries
+from .molecule import Molecule
+from .record import MAX_ATOMS, Record
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def read_records(
+    paths: Paths,
+    *,
+    id_column: str | None = None,
+    smiles_column: str | None = None,
+    max_atoms: int = MAX_ATOMS,
+    limit: int | None = None,
+    exclude: Path | None = None,
+) -> Iterator[Record]:
+    """The records of files, folders and tar archives, or the first `limit` of them.
+
+    The inputs are read twice. The first pass finds the repeated names, so that no id depends on the order of the
+    records, and raises for an unreadable file before anything is yielded. It keeps 16 bytes per record.
+    Folders are searched without entering `exclude`.
+    """
+    inputs = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    columns = Columns(id_column, smiles_column)
+    names, contents = _Tally(), _Tally()
+    for _, entry in islice(file_entries(inputs, columns, exclude), limit):
+        names.add(entry.name)
+        contents.add(entry.digest())
+    names.close()
+    contents.close()
+
+    copies: Counter[str] = Counter()
+    for file, entry in islice(file_entries(inputs, columns, exclude), limit):
+        digest, copy = entry.digest(), 1
+        if contents.count(digest) > 1:
+            copies[digest] += 1
+            copy = copies[digest]
+        id = entry.name
+        if not id or names.count(id) > 1:
+            id = qualified_id(entry.name, digest, copy)
+            while names.count(id):  # an id from an earlier build, fed back as a title
+                id += "+"
+        yield Record(id, file, digest, copy, entry, max_atoms)
+
+
+def read_molecules(
+    paths: Paths,
+    *,
+    id_column: str | None = None,
+    smiles_column: str | None = None,
+    max_atoms: int = MAX_ATOMS,
+) -> Iterator[Molecule]:
+    """Every molecule of `read_records`; the first that cannot be used raises `InputError`."""
+    for record in read_records(paths, id_column=id_column, smiles_column=smiles_column, max_atoms=max_atoms):
+        yield record.molecule()
+
+
+def qualified_id(name: str, digest: str, copy: int) -> str:
+    """The id of a record whose name is missing or shared."""
+    return f"{name or 'mol'}-{digest[:16]}" + (f"-{copy}" if copy > 1 else "")
+
+
+class _Tally:
+    """How often each text was added, in eight bytes per addition."""
+
+    def __init__(self) -> None:
+        self._added = array("q")
+
+    def add(self, text: str) -> None:
+        self._added.append(self._key(text))
+
+    def close(self) -> None:
+        self._sorted = np.frombuffer(self._added, dtype=np.int64)
+        self._sorted.sort()
+
+    def count(self, text: str) -> int:
+        key = self._key(text)
+        return int(self._sorted.searchsorted(key, "right") - self._sorted.searchsorted(key, "left"))
+
+    @staticmethod
+    def _key(text: str) -> int:
+        return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
