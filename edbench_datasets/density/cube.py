@@ -1,0 +1,252 @@
+"""Gaussian cube files: two comments, a grid, the atoms, then the values with z running fastest."""
+
+import gzip
+import math
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Floats, Ints
+from ..cache import atomic_file
+from ..errors import InputError
+from ..units import ANGSTROM_PER_BOHR
+from .cloud import Cloud
+from .grid import MAX_VOXELS, Field, Grid
+
+_CHUNK_BYTES = 2**18
+_LONGEST_LINE = 2**16
+_MAX_ATOMS = 100_000
+# Pseudopotential densities dip slightly below zero; orbitals, potentials and spin densities go further.
+_NEGATIVE_SHARE = 0.01
+# How Psi4 and Gaussian name other quantities in the second comment.
+_OTHER_QUANTITY = re.compile(
+    r"Property: (Ds|ESP|Psi_|Phi|Dual|LOL|ELF)|^Electrostatic potential|^(Electron density from )?Spin .*density",
+    re.IGNORECASE,
+)
+# Fortran writes D for E, and drops the letter before a three-digit exponent.
+_FORTRAN_EXPONENT = r"^([+-]?\d*\.\d+)(?:[dD]([+-]?\d+)|([+-]\d\d\d))$"
+
+
+@dataclass(frozen=True, eq=False)
+class Cube:
+    """A cube file's content, with lengths in Bohr.
+
+    Attributes:
+        atomic_numbers, positions: [n_atoms] and [n_atoms, 3].
+        origin: [3], the position of the first voxel.
+        steps: [3, 3], one row for each index of `values`; they need be neither equal nor orthogonal.
+        values: [nx, ny, nz], float64.
+    """
+
+    atomic_numbers: Ints
+    positions: Floats
+    origin: Floats
+    steps: Floats
+    values: Floats
+
+    @property
+    def grid(self) -> Grid | None:
+        """The grid, if its voxels are cubes along x, y and z."""
+        spacing = float(self.steps[0, 0])
+        if spacing <= 0 or not np.array_equal(self.steps, spacing * np.eye(3)):
+            return None
+        nx, ny, nz = self.values.shape
+        return Grid(self.origin, spacing, (nx, ny, nz))
+
+    def integral(self) -> float:
+        """The sum of the values times the voxel volume."""
+        return float(self.values.sum() * abs(np.linalg.det(self.steps)))
+
+    def cloud(self, threshold: float) -> Cloud:
+        """The voxels with a value of at least `threshold`, compared in float32, in the file's order."""
+        values = self.values.astype(np.float32)
+        kept = values >= np.float32(threshold)
+        # Not a matrix product, whose rounding depends on the machine.
+        points = self.origin + sum(map(np.outer, np.nonzero(kept), self.steps))
+        return Cloud(points.astype(np.float32), values[kept], self.grid)
+
+
+def read_cube(
+    source: str | PathLike[str] | IO[bytes], *, name: str | None = None, density: bool = True
+) -> Cube:
+    """Read a cube from a path (`.gz` too) or a binary stream, which errors call `name`.
+
+    Anything but an electron density is refused, unless `density` is false.
+    """
+    name = name or str(source if isinstance(source, str | PathLike) else getattr(source, "name", "cube"))
+    try:
+        if not isinstance(source, str | PathLike):
+            return _parse(source, density)
+        with _opener(Path(source))(source, "rb") as stream:
+            return _parse(stream, density)
+    except InputError as error:
+        raise InputError(error.cause, name, error.record) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', None) or error}", name) from error
+
+
+def write_cube(
+    path: str | PathLike[str],
+    atomic_numbers: Ints,
+    positions: Floats,
+    field: Field,
+    comments: tuple[str, str] = ("EDBench", "Electron density [e/Bohr^3]"),
+) -> None:
+    """Write `field` in Bohr with six significant digits; gzipped if `path` ends in `.gz`."""
+
+    def record(integer: int, numbers: Floats) -> str:
+        return f"{integer:5d}" + "".join(f" {number:11.6f}" for number in numbers)
+
+    header = [" ".join(comment.split()) for comment in comments]
+    header.append(record(len(atomic_numbers), field.origin))
+    header += map(record, field.shape, field.spacing * np.eye(3))
+    header += map(record, atomic_numbers, np.column_stack([atomic_numbers, positions]))
+    _, ny, nz = field.shape
+    plane_format = "".join(" %12.5E" * min(6, nz - start) + "\n" for start in range(0, nz, 6)) * ny
+    with atomic_file(Path(path)) as temporary, _opener(Path(path))(temporary, "wb") as stream:
+        stream.write("\n".join([*header, ""]).encode("ascii", "replace"))
+        for plane in field.values:
+            stream.write((plane_format % tuple(plane.ravel().tolist())).encode())
+
+
+def _opener(path: Path) -> Callable[..., IO[bytes]]:
+    return gzip.open if path.suffix.lower() == ".gz" else open  # type: ignore[return-value]
+
+
+class _Header:
+    """Reads the lines before the values, and counts them for errors."""
+
+    def __init__(self, stream: IO[bytes]):
+        self.stream, self.line = stream, 0
+
+    def error(self, cause: str) -> InputError:
+        return InputError(cause, record=f"line {self.line}")
+
+    def text(self) -> str:
+        self.line += 1
+        raw = self.stream.readline(_LONGEST_LINE)
+        if not raw.endswith(b"\n"):
+            raise self.error(
+                "not a cube file: the header is cut short, or its lines do not end in line feeds"
+            )
+        return raw.decode("utf-8", "replace").strip()
+
+    def numbers(self, what: str, *counts: int) -> tuple[int, list[float]]:
+        """A line that holds an integer, then one of `counts` further numbers."""
+        text = self.text()
+        try:
+            first, *rest = map(float, text.split())
+            if first.is_integer() and len(rest) in counts and all(map(math.isfinite, rest)):
+                return int(first), rest
+        except ValueError:
+            pass
+        raise self.error(f"expected {what}, found {text[:60]!r}")
+
+
+def _parse(stream: IO[bytes], density: bool) -> Cube:
+    header = _Header(stream)
+    _, comment = header.text(), header.text()
+    if density and _OTHER_QUANTITY.search(comment):
+        raise header.error(f"not an electron density: the file says {comment[:60]!r}")
+    n_atoms, origin = header.numbers("the number of atoms and the origin", 3, 4)
+    if n_atoms < 0 or origin[3:] not in ([], [1]):
+        raise header.error(
+            "not an electron density: the file holds orbitals or several values for each voxel"
+        )
+    if density and n_atoms == 0:
+        raise header.error("not an electron density of a molecule: the file lists no atoms")
+    if n_atoms > _MAX_ATOMS:
+        raise header.error(f"{n_atoms:,} atoms are above the limit of {_MAX_ATOMS:,}")
+    counts, steps = zip(*(header.numbers("a voxel count and its step", 3) for _ in range(3)), strict=True)
+    shape = [abs(count) for count in counts]
+    if not 0 < math.prod(shape) <= MAX_VOXELS:
+        raise header.error(
+            f"a grid must have 1 to {MAX_VOXELS:,} voxels, not {' x '.join(map(str, shape)):.60}"
+        )
+    if np.linalg.det(steps) == 0:
+        raise header.error("the three steps of the grid span no volume")
+    atoms = np.zeros((n_atoms, 5))
+    for index in range(n_atoms):
+        element, numbers = header.numbers(f"atom {index + 1} of {n_atoms} (number, charge, x, y, z)", 4)
+        if not 1 <= element <= 118:
+            raise header.error(f"no element has the atomic number {element}")
+        atoms[index] = element, *numbers
+    values = _read_values(stream, math.prod(shape), header.line + 1).reshape(shape)
+    if density:
+        _check_density(values)
+    # A negative count means Angstrom for every length. The values stay in atomic units.
+    unit = ANGSTROM_PER_BOHR if min(counts) < 0 else 1.0
+    lengths = (np.divide(each, unit) for each in (atoms[:, 2:], origin[:3], steps))
+    return Cube(atoms[:, 0].astype(np.int64), next(lengths), next(lengths), next(lengths), values)
+
+
+def _check_density(values: Floats) -> None:
+    if not values.any():
+        raise InputError("not an electron density: every value is zero")
+    if values.min() < 0 and -values[values < 0].sum() > _NEGATIVE_SHARE * values[values > 0].sum():
+        raise InputError(f"not an electron density: its values go down to {values.min():.3g}")
+
+
+def _read_values(stream: IO[bytes], n_values: int, line: int) -> Floats:
+    values, n_read = np.empty(n_values), 0
+    for chunk in _chunks(stream):
+        numbers = _parse_numbers(chunk)
+        if numbers is None:
+            raise _locate_bad_number(chunk, line)
+        if n_read + len(numbers) > n_values:
+            raise InputError(f"the file holds more than the {n_values:,} values that its header declares")
+        values[n_read : n_read + len(numbers)] = numbers
+        n_read += len(numbers)
+        line += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+    if n_read < n_values:
+        raise InputError(f"the file ends after {n_read:,} of {n_values:,} values", record=f"line {line}")
+    return values
+
+
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Pieces that fit the processor's cache and end between two numbers."""
+    while chunk := stream.read(_CHUNK_BYTES):
+        for _ in range(64):
+            if chunk[-1:].isspace():
+                break
+            chunk += stream.read(1)
+        yield chunk
+
+
+def _parse_numbers(text: bytes) -> Floats | None:
+    """The numbers between the white space, or None unless all are finite numbers."""
+    if not text.isascii():
+        return None
+    if not (text := text.strip()):
+        return np.zeros(0)
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int32))
+    words = pc.ascii_split_whitespace(pa.StringArray.from_buffers(1, offsets, pa.py_buffer(text))).values
+    try:
+        numbers = words.cast(pa.float64())
+    except pa.ArrowInvalid:
+        try:
+            numbers = pc.replace_substring_regex(words, _FORTRAN_EXPONENT, r"\1E\2\3").cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    values: Floats = np.frombuffer(numbers.buffers()[1], np.float64, len(numbers))
+    return values if np.abs(values).max() < np.finfo(np.float32).max else None
+
+
+def _locate_bad_number(chunk: bytes, first_line: int) -> InputError:
+    line, word = next(
+        (line, word)
+        for line, text in enumerate(chunk.split(b"\n"), first_line)
+        if _parse_numbers(text) is None
+        for word in text.split()
+        if _parse_numbers(word) is None
+    )
+    found = word[:40].decode("utf-8", "replace")
+    return InputError(f"expected a finite number, found {found!r}", record=f"line {line}")

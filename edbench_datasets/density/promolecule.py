@@ -1,0 +1,66 @@
+"""The promolecule: the sum of spherical free-atom densities, which knows nothing of bonding."""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats
+from ..errors import InputError
+from .wavefunction import Wavefunction
+
+FREE_ATOMS = files("edbench_datasets") / "data" / "free_atoms.parquet"
+
+# Each atom's density is tabulated against r^2 + _FLOOR. The leading bits of that float64 are its row number,
+# which gives logarithmic knots, 512 to an octave, without a square root or a logarithm per point.
+_FLOOR, _CEILING = 2.0**-24, 2.0**10
+_SHIFT = 52 - 9
+_FIRST_ROW, _LAST_ROW = (np.array([_FLOOR, _CEILING]).view(np.int64) >> _SHIFT).tolist()
+_PAIRS_PER_BLOCK = 2**14
+
+
+def promolecule_density(atomic_numbers: ArrayLike, positions: ArrayLike, points: ArrayLike) -> Floats:
+    """The density [n] of neutral, non-interacting atoms at `points` [n, 3]. Lengths are in Bohr."""
+    elements, atoms = np.asarray(atomic_numbers), np.asarray(positions, np.float64)
+    centre = atoms.mean(axis=0)
+    atoms = atoms - centre
+    # |r - R|^2 + _FLOOR is the product of (-2R, 1, R^2 + _FLOOR) and (r, r^2, 1).
+    left = np.column_stack([-2 * atoms, np.ones(len(atoms)), (atoms**2).sum(axis=1) + _FLOOR])
+    points = np.asarray(points).reshape(-1, 3)
+    right = np.ones((5, len(points)))
+    np.subtract(points.T, centre[:, None], out=right[:3])
+    np.einsum("kn,kn->n", right[:3], right[:3], out=right[3])
+    density = np.zeros(len(points))
+    for element in np.unique(elements).tolist():
+        intercepts, slopes = _radial_table(element)
+        of_element = left[elements == element]
+        block = _PAIRS_PER_BLOCK // len(of_element) + 1
+        for start in range(0, len(points), block):
+            squares = of_element @ right[:, start : start + block]
+            rows = squares.view(np.int64) >> _SHIFT
+            rows -= _FIRST_ROW
+            squares *= slopes.take(rows, mode="clip")
+            squares += intercepts.take(rows, mode="clip")
+            density[start : start + block] += squares.sum(axis=0)
+    return density
+
+
+@cache
+def free_atoms() -> dict[int, Wavefunction]:
+    """The spherical atoms by atomic number. An orbital's squared norm is its fractional occupation."""
+    with FREE_ATOMS.open("rb") as stream:
+        rows = pq.ParquetFile(stream).read(use_threads=False).to_pylist()
+    return {row["atomic_numbers"][0]: Wavefunction.from_row(row) for row in rows}
+
+
+@cache
+def _radial_table(element: int) -> tuple[Floats, Floats]:
+    """The intercept and slope of the density on each interval; the last, for all beyond, is zero."""
+    if element not in free_atoms():
+        raise InputError(f"free-atom densities cover H to Kr, and not atomic number {element}")
+    knots = (np.arange(_FIRST_ROW, _LAST_ROW + 1) << _SHIFT).view(np.float64)
+    density = free_atoms()[element].density(np.outer(np.sqrt(knots - _FLOOR), [0, 0, 1]))
+    slopes = np.diff(density) / np.diff(knots)
+    return np.append(density[:-1] - slopes * knots[:-1], 0), np.append(slopes, 0)
