@@ -1,0 +1,88 @@
+"""What a network must provide to be trained, and the settings that it is trained with."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch import Tensor, nn
+
+from edbench_datasets.batches import Batch
+from edbench_datasets.tasks.spec import DEFAULT_POINTS, TaskSpec
+
+
+class Settings(BaseModel):
+    """How a network is built and trained. The optimiser is AdamW, with no decay on 1-D parameters.
+
+    Attributes:
+        architecture: keyword arguments for the network's constructor, as JSON values.
+        num_points: points per molecule, or None for whole clouds. For a field they are drawn afresh at each
+            training step, and validation and prediction use all of them.
+        pad_with_first_point: fill short clouds with their first point, not with repeats of the whole cloud.
+        rotate: turn each training molecule, and its vector label, at random.
+        standardise: the network predicts labels scaled to zero mean and unit deviation.
+        loss: for regression and fields. Classes use cross-entropy, and retrieval InfoNCE.
+        select: the validation figure that picks the epoch: the task's `headline` metric, or the `loss`, or
+            `rmse` averaged over labels.
+        schedule: `cosine` falls to `final_rate`; `plateau` multiplies the rate by 0.8 after 15 epochs
+            without a better validation figure, down to `final_rate`.
+        patience: stop after this many epochs without a better validation figure.
+        mixed_precision: use bfloat16 on CUDA devices that have it.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    architecture: dict[str, Any] = Field(default_factory=dict)
+    epochs: int = Field(30, ge=1)
+    batch_size: int = Field(32, ge=1)
+    drop_last: bool = True
+    num_points: int | None = Field(DEFAULT_POINTS, ge=1)
+    pad_with_first_point: bool = False
+    rotate: bool = False
+    standardise: bool = True
+    loss: Literal["mse", "mae"] = "mse"
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    temperature: float = Field(0.07, gt=0)
+    select: Literal["headline", "loss", "rmse"] = "headline"
+    learning_rate: float = Field(1e-3, gt=0)
+    final_rate: float = Field(1e-6, ge=0)
+    weight_decay: float = Field(0.0, ge=0)
+    clip_norm: float | None = Field(None, gt=0)
+    schedule: Literal["cosine", "plateau"] = "cosine"
+    warmup_steps: int = Field(0, ge=0)
+    patience: int | None = Field(None, ge=1)
+    mixed_precision: bool = True
+
+
+class Network(nn.Module):
+    """A model for the training loop, built as `cls(n_outputs, **settings.architecture)`.
+
+    `n_outputs` is the number of labels for regression, 2 for classification, the embedding's width for
+    retrieval and 1 for a field.
+
+    Attributes:
+        tracks: what the network can learn from. The first is its default.
+        kinds: the kinds of task that it can do.
+    """
+
+    tracks: ClassVar[tuple[str, ...]] = ("density",)
+    kinds: ClassVar[tuple[str, ...]] = ("regression", "classification", "retrieval")
+
+    def __init__(self, n_outputs: int):
+        super().__init__()
+        self.n_outputs = n_outputs
+
+    @classmethod
+    def settings(cls, preset: str, task: TaskSpec) -> Settings:
+        """The settings for `preset` (`cpu` or `paper`) on `task`."""
+        return Settings()
+
+    def prepare(self, molecule: Batch) -> dict[str, Tensor]:
+        """Work that no epoch changes, such as neighbour lists, for a batch of one molecule on the CPU.
+
+        It is done once, before any rotation, and must not depend on the weights. The tensors have no batch
+        axis. `forward` finds them in `batch.extras`, stacked, and padded with zeros where shapes differ.
+        """
+        return {}
+
+    def forward(self, batch: Batch) -> Tensor:
+        """[B, n_outputs], or for a field [B, P]. The batch has no label."""
+        raise NotImplementedError
