@@ -1,0 +1,1 @@
+"""Choosing and splitting the molecules of each task."""
