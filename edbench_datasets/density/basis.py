@@ -9,6 +9,7 @@ import json
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -34,6 +35,24 @@ Basis = dict[int, tuple[Shell, ...]]
 def cartesian_powers(momentum: int) -> list[tuple[int, int, int]]:
     """The powers of x, y and z of a shell's functions, in order."""
     return [(x, y, momentum - x - y) for x in range(momentum, -1, -1) for y in range(momentum - x, -1, -1)]
+
+
+def rotate_orbitals(orbitals: Floats, momenta: list[int], rotation: Floats) -> Floats:
+    """Orbitals [n_functions, n] over shells with these angular momenta, turned by `rotation` [3, 3]."""
+    mixing = {momentum: _shell_rotation(momentum, rotation) for momentum in set(momenta)}
+    shells = np.split(orbitals, np.cumsum([len(mixing[momentum]) for momentum in momenta[:-1]], dtype=int))
+    return np.vstack([mixing[momentum] @ shell for momentum, shell in zip(momenta, shells, strict=True)])
+
+
+def _shell_rotation(momentum: int, rotation: Floats) -> Floats:
+    """Each column is a monomial of the turned axes, multiplied out in the monomials of the fixed ones."""
+    powers = cartesian_powers(momentum)
+    mixing = np.zeros((len(powers), len(powers)))
+    for column, (x, y, z) in enumerate(powers):
+        for axes in product(range(3), repeat=momentum):
+            row = powers.index((axes.count(0), axes.count(1), axes.count(2)))
+            mixing[row, column] += rotation[list(axes), [0] * x + [1] * y + [2] * z].prod()
+    return mixing
 
 
 def basis_to_json(basis: Basis) -> str:

@@ -6,6 +6,7 @@ import fpsample
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..errors import InputError
 from .grid import Grid
 
 # Squared distances between indices up to this are exact in float32, which the sampler computes in.
@@ -28,6 +29,7 @@ class Cloud:
 
     def above(self, threshold: float) -> "Cloud":
         """The points whose density is at least `threshold`, compared in float32, in the same order."""
+        check_threshold(threshold)
         return self._take(np.asarray(self.density, np.float32) >= np.float32(threshold))
 
     def in_grid_order(self) -> "Cloud":
@@ -70,6 +72,11 @@ class Cloud:
             return order
         # Off-lattice points can share a voxel; their own values then decide, not their incoming order.
         return np.lexsort((self.density, *self.points.T[::-1], voxels))
+
+
+def check_threshold(threshold: float) -> None:
+    if not 0 <= threshold < 1e30:
+        raise InputError(f"a density threshold must be a number from 0 upward, not {threshold}")
 
 
 def _voxel_numbers(indices: Ints) -> Ints:

@@ -55,6 +55,9 @@ class Grid:
         indices = np.unravel_index(np.arange(self.n_voxels) if voxels is None else voxels, self.shape)
         return np.stack([axis[index] for axis, index in zip(self.axes(), indices, strict=True)], axis=-1)
 
+    def filled(self, values: Floats) -> "Field":
+        return Field(self.origin, self.spacing, self.shape, values)
+
 
 @dataclass(frozen=True, eq=False)
 class Field(Grid):

@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
-from .basis import Basis, Primitives, basis_from_json, basis_to_json
-from .cloud import Cloud
+from .basis import Basis, Primitives, basis_from_json, basis_to_json, rotate_orbitals
+from .cloud import Cloud, check_threshold
 from .codec import decode_orbitals, encode_orbitals
-from .evaluation import density_at
 from .grid import PADDING, SPACING, Field, Grid
 from .integrals import overlap_matrix, position_matrices
+from .points import density_at
+from .potential import electronic_potential, nuclear_potential
+from .separable import density_on_grid, voxels_above
 
 _COLUMNS = ("atomic_numbers", "positions", "basis", "orbitals")
 
@@ -78,62 +80,82 @@ class Wavefunction:
 
     def density(self, points: ArrayLike) -> Floats:
         """The electron density [n] at `points` [n, 3], in float64."""
-        return density_at(self._primitives, *self._occupied(), np.asarray(points, np.float64))
+        return self._at_points(points, beta_sign=1)
 
     def spin_density(self, points: ArrayLike) -> Floats:
         """The alpha minus the beta density [n] at `points` [n, 3], in float64."""
-        return density_at(self._primitives, *self._unpaired(), np.asarray(points, np.float64))
+        return self._at_points(points, beta_sign=-1)
 
     def density_grid(self, spacing: float = SPACING, padding: float = PADDING) -> Field:
         """The electron density on Psi4's cube grid, in float32."""
-        grid = Grid.around(self.positions, spacing, padding)
-        values = self.density(grid.points()).astype(np.float32).reshape(grid.shape)
-        return Field(grid.origin, grid.spacing, grid.shape, values)
+        return self._on_grid(Grid.around(self.positions, spacing, padding), beta_sign=1)
 
     def spin_density_grid(self, spacing: float = SPACING, padding: float = PADDING) -> Field:
         """The alpha minus the beta density on Psi4's cube grid, in float32."""
+        return self._on_grid(Grid.around(self.positions, spacing, padding), beta_sign=-1)
+
+    def potential_grid(self, spacing: float = SPACING, padding: float = PADDING) -> Field:
+        """The electrostatic potential of nuclei and electrons on Psi4's cube grid, in Hartree per charge."""
         grid = Grid.around(self.positions, spacing, padding)
-        values = self.spin_density(grid.points()).astype(np.float32).reshape(grid.shape)
-        return Field(grid.origin, grid.spacing, grid.shape, values)
+        values = electronic_potential(self._primitives, self._primitives.weights(self._orbitals()), grid)
+        return grid.filled(values + nuclear_potential(self.atomic_numbers, self.positions, grid))
 
     def cloud(self, threshold: float, spacing: float = SPACING, padding: float = PADDING) -> Cloud:
         """The voxels with a density of at least `threshold`, in grid order; the same on every machine."""
+        check_threshold(threshold)
         grid = Grid.around(self.positions, spacing, padding)
-        points = grid.points()
-        return Cloud(points.astype(np.float32), self.density(points).astype(np.float32), grid).above(
-            threshold
-        )
+        weights = self._primitives.weights(self._orbitals())
+        voxels, density = voxels_above(self._primitives, weights, grid, threshold)
+        return Cloud(grid.points(voxels).astype(np.float32), density, grid)
 
     def electron_count(self) -> float:
         """tr(DS). A sum over the usual grid misses it by several electrons, because of the nuclear cusps."""
-        return float(np.vdot(self._density_matrix(), overlap_matrix(self._primitives)))
+        orbitals = self._orbitals()
+        return float(np.vdot(orbitals @ orbitals.T, overlap_matrix(self._primitives)))
 
     def dipole(self) -> Floats:
         """The dipole [3] about the centre of nuclear charge, where the nuclei's own part is zero."""
         centre = np.average(self.positions, axis=0, weights=self.atomic_numbers)
         centred = Primitives.of(self.atomic_numbers, self.positions - centre, self.basis)
-        return -np.tensordot(position_matrices(centred), self._density_matrix())
+        orbitals = self._orbitals()
+        return -np.tensordot(position_matrices(centred), orbitals @ orbitals.T)
+
+    def rotated(self, matrix: ArrayLike) -> "Wavefunction":
+        """The molecule turned about the origin: what was at r is now at `matrix @ r`."""
+        rotation = np.asarray(matrix, np.float64)
+        if rotation.shape != (3, 3) or not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-6):
+            raise InputError("a rotation must be an orthogonal 3 x 3 matrix")
+        momenta = [shell.angular_momentum for z in self.atomic_numbers.tolist() for shell in self.basis[z]]
+        alpha = rotate_orbitals(self.alpha, momenta, rotation)
+        beta = None if self.beta is None else rotate_orbitals(self.beta, momenta, rotation)
+        return Wavefunction(self.atomic_numbers, self.positions @ rotation.T, self.basis, alpha, beta)
 
     @cached_property
     def _primitives(self) -> Primitives:
         return Primitives.of(self.atomic_numbers, self.positions, self.basis)
 
-    def _occupied(self) -> tuple[Floats, Floats]:
-        """All orbitals [n_functions, n] and the electrons [n] in each."""
-        orbitals = self.alpha if self.beta is None else np.hstack([self.alpha, self.beta])
-        return orbitals, np.full(orbitals.shape[1], 2.0 if self.beta is None else 1.0)
+    def _orbitals(self) -> Floats:
+        """The orbitals of both spins, [n_functions, n], scaled so that their squares sum to the density."""
+        return np.sqrt(2) * self.alpha if self.beta is None else np.hstack([self.alpha, self.beta])
 
-    def _unpaired(self) -> tuple[Floats, Floats]:
-        """The orbitals [n_functions, n] of the spin density and the sign [n] of each."""
-        if self.beta is None:
-            return self.alpha[:, :0], np.zeros(0)
-        return np.hstack([self.alpha, self.beta]), np.repeat(
-            [1.0, -1.0], [self.alpha.shape[1], self.beta.shape[1]]
-        )
+    def _signed(self, beta_sign: int) -> tuple[Floats, Floats]:
+        """Term weights [n_terms, n] and the sign [n] of each orbital's square, for alpha plus or minus beta."""
+        weights = self._primitives.weights(self._orbitals())
+        if self.beta is None and beta_sign < 0:
+            weights = weights[:, :0]
+        return weights, np.where(np.arange(weights.shape[1]) < self.alpha.shape[1], 1.0, beta_sign)
 
-    def _density_matrix(self) -> Floats:
-        orbitals, occupations = self._occupied()
-        return (orbitals * occupations) @ orbitals.T
+    def _at_points(self, points: ArrayLike, beta_sign: int) -> Floats:
+        places = np.asarray(points, np.float64)
+        if places.shape[-1:] != (3,):
+            raise InputError(f"points must have the shape [n, 3], not {list(places.shape)}")
+        if not np.isfinite(places).all():
+            raise InputError("the points hold NaN or infinity")
+        values = density_at(self._primitives, *self._signed(beta_sign), places.reshape(-1, 3))
+        return values.reshape(places.shape[:-1])
+
+    def _on_grid(self, grid: Grid, beta_sign: int) -> Field:
+        return grid.filled(density_on_grid(self._primitives, *self._signed(beta_sign), grid))
 
 
 def _check_atoms(atomic_numbers: Ints, positions: Floats) -> None:
