@@ -26,15 +26,18 @@ _STEP = 2.0**-16
 _LARGEST_COEFFICIENT = 2**28 * _STEP
 
 
-def encode_orbitals(alpha: Floats, beta: Floats | None, overlap: Floats) -> bytes:
-    """Compress orbitals [n_functions, n_occupied]. Each spin's density is kept, the single orbitals are not."""
+def encode_orbitals(alpha: Floats, beta: Floats | None, overlap: Floats, position: Floats) -> bytes:
+    """Compress orbitals [n_functions, n_occupied]. Each spin's density is kept, the single orbitals are not.
+
+    `overlap` and `position` [3, n_functions, n_functions] are the basis functions' integrals.
+    """
     orbitals = np.hstack([_localised(spin) for spin in (alpha, beta) if spin is not None])
     if np.abs(orbitals).max(initial=0) >= _LARGEST_COEFFICIENT:
         raise InputError("orbital coefficients are too large to store; the basis set is linearly dependent")
-    integers = np.rint(orbitals / _STEP)
-    # Each step restores its orbital's norm, which keeps the electron count and most of the dipole.
+    integers = _round_keeping_dipole(orbitals / _STEP, overlap, position)
+    # Each step restores its orbital's norm, which keeps the electron count.
     wanted, rounded = (np.einsum("ki,ki->i", each, overlap @ each) for each in (orbitals, integers))
-    steps = np.sqrt(np.divide(wanted, rounded, out=np.zeros_like(wanted), where=rounded > 0))
+    steps = np.sqrt(wanted / np.maximum(rounded, 1))
     signed = integers.T.astype(np.int32).ravel()
     planes = ((signed << 1) ^ (signed >> 31)).astype("<i4").view(np.uint8).reshape(-1, 4).T
     n_beta = 0 if beta is None else beta.shape[1]
@@ -80,3 +83,23 @@ def _localised(orbitals: Floats) -> Floats:
         return orbitals
     rotation: Floats = qr(orbitals.T, mode="economic", pivoting=True)[0]
     return orbitals @ rotation
+
+
+def _round_keeping_dipole(exact: Floats, overlap: Floats, position: Floats) -> Floats:
+    """The nearest integers, except that a few near-ties go the other way to cancel the dipole's error."""
+    overlapped, moments = overlap @ exact, position @ exact
+    centroids = (moments * exact).sum(axis=1) / np.maximum((overlapped * exact).sum(axis=0), 1)
+    gradients = (moments - centroids[:, None] * overlapped).reshape(3, -1).T
+    integers = np.rint(exact).ravel()
+    errors = integers - exact.ravel()
+    drift = errors @ gradients
+    ties = np.flatnonzero(np.abs(errors) > 0.4)
+    changes = -np.sign(errors[ties, None]) * gradients[ties]
+    for _ in range(len(ties)):
+        best = np.linalg.norm(drift + changes, axis=1).argmin()
+        if np.linalg.norm(drift + changes[best]) >= np.linalg.norm(drift):
+            break
+        integers[ties[best]] -= np.sign(errors[ties[best]])
+        drift += changes[best]
+        changes[best] = 0
+    return integers.reshape(exact.shape)
