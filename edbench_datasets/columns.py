@@ -1,6 +1,7 @@
 """Moving ragged arrays between Arrow columns and NumPy without Python lists."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def row_arrays(column: pa.Array | pa.ChunkedArray) -> list[NDArray[Any]]:
     rows = []
     for chunk in chunks(column):
         values, offsets = ragged(chunk)
-        rows += [values[start:stop] for start, stop in zip(offsets[:-1], offsets[1:], strict=True)]
+        rows += [values[start:stop] for start, stop in pairwise(offsets)]
     return rows
 
 

@@ -1,11 +1,25 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from edbench_builders.engines.psi4.install import find_psi4
+from edbench_datasets.errors import EDBenchError
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_caches(tmp_path_factory):
+    """Tests leave the user's caches alone, apart from reading the Psi4 that is installed there."""
+    with pytest.MonkeyPatch.context() as patch:
+        with suppress(EDBenchError):
+            patch.setenv("EDBENCH_PSI4", str(find_psi4()))
+        patch.setenv("EDBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +29,11 @@ def data_dir():
     if not folder.is_dir():
         pytest.skip(f"no third-party test data at {folder}; set EDBENCH_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_release(tmp_path_factory):
+    """The folder of a 60-molecule release with shards for every config. Do not change it: copy it."""
+    from support.releases import small_corpus, write_release
+
+    return write_release(tmp_path_factory.mktemp("releases") / "small", small_corpus(60))

@@ -16,14 +16,15 @@ _COLUMNS = """\
 Lengths are in Bohr and densities in e/Bohr³. A task row has the molecule (`id`, `smiles`, `atomic_numbers`,
 `positions`, `charge`, `multiplicity`), its voxels at or above the threshold (`points`, `density`), their grid
 (`grid_origin`, `grid_spacing`, `grid_shape`) and `label` (`candidates` for retrieval). The first 2,048 points
-are in farthest-point order, except where the density is the target: there they are in grid order. `index/` lists
-the splits of every scheme, and `manifest.json` the SHA-256 of every file.
+are in farthest-point order, except where the density is the target: there they are in grid order. `index/`
+lists the splits of every scheme, and `manifest.json` the SHA-256 of every file.
 """
 
 _CITATION = """\
 ## Citation
 
-The tasks are those of Xiang et al. This release was written by edbench-datasets, an independent implementation.
+The tasks are those of Xiang et al. This release was written by edbench-datasets, an independent
+implementation.
 
 ```bibtex
 @inproceedings{xiang2025edbench,

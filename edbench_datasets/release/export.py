@@ -47,4 +47,4 @@ def export(
 
 
 def _stored_rows(release: Release, config: str, ids: list[str]) -> Iterator[pa.Table]:
-    return read_shards(map(release.file, release.shards(config)), ids)
+    return read_shards(map(release.intact_file, release.shards(config)), ids)

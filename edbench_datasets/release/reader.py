@@ -16,7 +16,7 @@ from ..progress import progress
 from ..tasks.spec import DEFAULT_POINTS, SPLITS, TaskSpec
 from . import derive
 from .index import members, split_names, with_candidates
-from .manifest import MANIFEST_NAME, ConfigEntry, Manifest, digest_of
+from .manifest import MANIFEST_NAME, ConfigEntry, Manifest, digest_of, file_entry
 from .origin import Origin
 from .schema import CLOUD_SCHEMA, CORPUS, CORPUS_SCHEMA, task_schema
 from .shards import read_shards, regroup
@@ -38,6 +38,7 @@ class Release:
         if not path.is_file():
             raise InputError(f"not a finished release: it has no {MANIFEST_NAME}", location)
         self.manifest = Manifest.read(path)
+        self._checked: set[str] = set()
 
     def __repr__(self) -> str:
         return f"{self.name} ({self.fingerprint[:12]})"
@@ -74,6 +75,17 @@ class Release:
         repository, _, commit = self.location.removeprefix(HUB_PREFIX).partition("@")
         return Path(hf_hub_download(repository, path, repo_type="dataset", revision=commit))
 
+    def intact_file(self, path: str) -> Path:
+        """`file`, checked once. The cache is keyed by fingerprint, so an altered file would poison it."""
+        local = self.file(path)
+        if path not in self._checked:
+            if not local.is_file():
+                raise InputError("missing from the release", local)
+            if file_entry(local) != self.manifest.files.get(path):
+                raise InputError("altered: its SHA-256 is not the manifest's", local)
+            self._checked.add(path)
+        return local
+
     def shards(self, config: str, split: str | None = None) -> list[str]:
         """The stored shards of a split, or of all of them, as paths inside the release."""
         splits = self.entry(config).splits
@@ -84,7 +96,7 @@ class Release:
         path = self.entry(config).index
         if path is None:
             raise InputError(f"{config} has no splits to index")
-        return pq.read_table(self.file(path))
+        return pq.read_table(self.intact_file(path))
 
     def view(
         self,
@@ -166,7 +178,8 @@ class Release:
         """One molecule's corpus row, or its row in a task at the stored threshold."""
         view = self.view(config)
         if view.task is None:
-            found = self._read(CORPUS, [molecule_id])
+            # Unchecked, so that finding one molecule does not hash the whole corpus.
+            found = read_shards(map(self.file, self.shards(CORPUS)), [molecule_id])
         else:
             found = self._task_rows(view, [molecule_id], None, None, clouds=True)
         for table in found:
@@ -230,4 +243,4 @@ class Release:
         split: str | None = None,
         columns: Sequence[str] | None = None,
     ) -> Iterator[pa.Table]:
-        return read_shards(map(self.file, self.shards(config, split)), ids, columns)
+        return read_shards(map(self.intact_file, self.shards(config, split)), ids, columns)

@@ -142,17 +142,24 @@ class ReleaseWriter:
             configs=dict(sorted(self._configs.items(), key=lambda item: item[1].task is None)),
             files=dict(sorted(self._files.items())),
         )
+        subfolders = {"index", "figures", *self._configs}
+        if (self.folder / MANIFEST_NAME).exists():
+            subfolders.update(Manifest.read(self.folder / MANIFEST_NAME).configs)
         with atomic_file(self.folder / CARD_NAME) as card:
             card.write_text(card_text(manifest), encoding="utf-8")
             manifest.files[CARD_NAME] = file_entry(card)
             with atomic_file(self.folder / MANIFEST_NAME) as path:
                 path.write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        for path in self.folder.glob("[!.]*/*"):
-            if _OWN_FILE.fullmatch(path.name) and path.relative_to(self.folder).as_posix() not in self._files:
-                path.unlink()
-                if not any(path.parent.iterdir()):
-                    path.parent.rmdir()
+        for subfolder in subfolders:
+            self._sweep(self.folder / subfolder)
         return Release(self.folder)
+
+    def _sweep(self, subfolder: Path) -> None:
+        for path in list(subfolder.glob("*")):
+            if _OWN_FILE.fullmatch(path.name) and f"{subfolder.name}/{path.name}" not in self._files:
+                path.unlink()
+                if not any(subfolder.iterdir()):
+                    subfolder.rmdir()
 
     def _add_indexed(
         self,

@@ -1,0 +1,217 @@
+import json
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.releases import small_corpus, write_release
+
+from edbench_datasets.cli import main
+from edbench_datasets.columns import list_column, row_arrays
+from edbench_datasets.errors import InputError
+from edbench_datasets.release.derive import frame_of
+from edbench_datasets.release.export import export
+from edbench_datasets.release.fingerprint import ContentHash
+from edbench_datasets.release.manifest import Manifest
+from edbench_datasets.release.reader import Release
+from edbench_datasets.release.schema import clouds_of, with_columns
+from edbench_datasets.release.shards import regroup
+from edbench_datasets.release.verify import faults
+from edbench_datasets.release.writer import ReleaseWriter
+
+
+@pytest.fixture
+def copy(small_release, tmp_path):
+    return shutil.copytree(small_release, tmp_path / "copy")
+
+
+def content_hash(*tables):
+    content = ContentHash()
+    for table in tables:
+        content.update(table)
+    return content.hexdigest()
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=8), st.sampled_from([(), (3,)]), st.data())
+def test_ragged_columns_round_trip_through_slices(lengths, tail, data):
+    rows = [np.random.default_rng(place).random((length, *tail)) for place, length in enumerate(lengths)]
+    start = data.draw(st.integers(0, len(rows)))
+    found = row_arrays(list_column(rows, np.float64).slice(start))
+    assert [row.tolist() for row in found] == [row.tolist() for row in rows[start:]]
+
+
+@given(st.lists(st.integers(0, 9), max_size=6), st.integers(1, 7))
+def test_regrouping_keeps_rows_and_content_hash(sizes, rows):
+    tables = [
+        pa.table({"id": pa.array([f"{size}-{n}" for n in range(size)], pa.string())}) for size in [*sizes, 1]
+    ]
+    groups = list(regroup(tables, rows))
+    assert pa.concat_tables(groups) == pa.concat_tables(tables)
+    assert {len(group) for group in groups[:-1]} <= {rows}
+    assert content_hash(*groups) == content_hash(*tables)
+
+
+def test_content_hash_sees_where_lists_and_nulls_are():
+    columns = [[[1.0], [2.0, 3.0]], [[1.0, 2.0], [3.0]], [[1.0, 2.0, 3.0], None], [None, [1.0, 2.0, 3.0]]]
+    assert len({content_hash(pa.table({"x": column})) for column in columns}) == len(columns)
+
+
+@given(st.text())
+def test_frames_are_rotations(molecule_id):
+    frame = frame_of(molecule_id)
+    assert np.allclose(frame @ frame.T, np.eye(3), atol=1e-12)
+    assert np.linalg.det(frame) == pytest.approx(1)
+
+
+def test_frames_are_uniform():
+    frames = np.array([frame_of(str(number)) for number in range(3000)])
+    assert np.abs(frames.mean(axis=0)).max() < 0.04
+    assert np.abs((frames**2).mean(axis=0) - 1 / 3).max() < 0.03
+
+
+def test_task_rows_hold_the_corpus_labels_and_densities(small_release):
+    release = Release(small_release)
+    table = release.table(release.view("ed5-mm"), "test")
+    for row, cloud in zip(table.to_pylist(), clouds_of(table), strict=True):
+        source = release.row(row["id"])
+        assert row["label"] == [source[name] for name in release.tasks["ed5-mm"].label_names]
+        field = release.wavefunction(row["id"]).density_grid()
+        voxels = np.rint((cloud.points - field.origin) / field.spacing).astype(int)
+        assert np.allclose(cloud.density, field.values[tuple(voxels.T)], rtol=1e-3)
+        assert (field.values >= 0.0501).sum() <= len(cloud) <= (field.values >= 0.0499).sum()
+
+
+def test_open_shell_rows_do_not_hold_their_answer(small_release):
+    release = Release(small_release)
+    table = release.table(release.view("ed5-ocs"), "train")
+    assert not {"smiles", "multiplicity"} & set(table.column_names)
+    assert table["label"].to_pylist() == [
+        release.row(id)["multiplicity"] > 1 for id in table["id"].to_pylist()
+    ]
+
+
+def test_rotated_densities_leave_the_structure_frame(small_release):
+    release = Release(small_release)
+    row = release.table(release.view("ed5-mer-rotated"), "test").to_pylist()[0]
+    wavefunction = release.wavefunction(row["id"])
+    assert np.array_equal(row["positions"], wavefunction.positions)
+    unrotated = np.array(row["points"]) @ frame_of(row["id"]) + wavefunction.positions.mean(axis=0)
+    assert np.allclose(wavefunction.density(unrotated), row["density"], rtol=1e-3)
+    assert not np.allclose(wavefunction.density(row["points"]), row["density"], rtol=0.1)
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "arrow"])
+def test_a_release_without_shards_equals_its_export(tmp_path, file_format):
+    import datasets
+
+    lean = Release(write_release(tmp_path / "lean", small_corpus(24), ["ed5-mer"], shards=False))
+    full = export(lean, tmp_path / "full", file_format)
+    assert not lean.shards("ed5-mer")
+    assert (full.name, full.fingerprint) == (lean.name, lean.fingerprint)
+    for options in ({}, {"threshold": 0.2}, {"num_points": 3000}):
+        derived, stored = (
+            pa.concat_tables(each.rows(each.view("ed5-mer", **options), "test")) for each in (lean, full)
+        )
+        assert derived == stored
+    stock = datasets.load_dataset(str(tmp_path / "full"), "ed5-mer", split="test", cache_dir=tmp_path / "hf")
+    assert stock["candidates"] == derived["candidates"].to_pylist()
+
+
+def test_export_does_not_replace_another_release(small_release, tmp_path):
+    other = write_release(tmp_path / "other", small_corpus(24), [])
+    with pytest.raises(InputError, match="holds another release"):
+        export(Release(small_release), other)
+
+
+def test_fingerprints_follow_the_data_but_not_the_timings(tmp_path):
+    corpus = small_corpus(24)
+    variants = {
+        "same": corpus,
+        "slower": with_columns(corpus, {"seconds": np.full(24, 99.0)}),
+        "other": with_columns(corpus, {"homo": np.full(24, -0.1)}),
+    }
+    same, slower, other = (
+        Release(write_release(tmp_path / name, rows, ["ed5-oe"], shards=False)).fingerprint
+        for name, rows in variants.items()
+    )
+    assert same == slower != other
+
+
+def test_an_interrupted_rewrite_leaves_the_old_release_whole(copy):
+    before = Release(copy).fingerprint
+    ReleaseWriter(copy).add_corpus([small_corpus(8)])
+    assert Release(copy).fingerprint == before
+    assert faults(Release(copy)) == []
+
+
+def test_a_rewrite_removes_its_old_files_and_no_others(copy):
+    (copy / "corpus" / "notes.txt").write_text("mine")
+    (copy / "backup").mkdir()
+    kept = shutil.copy(copy / Release(copy).shards("ed5-ec")[0], copy / "backup")
+    write_release(copy, small_corpus(24), [])
+    others = {"manifest.json", "corpus/notes.txt", f"backup/{kept.rpartition('/')[2]}"}
+    assert files_in(copy) == set(Release(copy).manifest.files) | others
+
+
+def test_a_folder_with_someone_elses_readme_is_refused(tmp_path):
+    (tmp_path / "README.md").write_text("my project")
+    with pytest.raises(InputError, match="not a release's"):
+        ReleaseWriter(tmp_path)
+
+
+def test_verify_names_missing_and_altered_files(copy, capsys):
+    main(["verify", str(copy)])
+    assert "intact" in capsys.readouterr().out
+    missing, altered = Release(copy).shards("ed5-ec")[:2]
+    (copy / missing).unlink()
+    (copy / altered).write_bytes((copy / altered).read_bytes()[::-1])
+    with pytest.raises(SystemExit, match="2 of its files"):
+        main(["verify", str(copy)])
+    printed = capsys.readouterr().out
+    assert f"{missing}: missing" in printed
+    assert f"{altered}: altered" in printed
+
+
+def test_an_altered_shard_never_enters_the_cache(copy, monkeypatch, tmp_path):
+    monkeypatch.setenv("EDBENCH_CACHE", str(tmp_path / "cache"))
+    release = Release(copy)
+    (shard,) = release.shards("ed5-ec", "test")
+    shutil.copy(copy / release.shards("ed5-oe", "test")[0], copy / shard)
+    with pytest.raises(InputError, match=f"{shard}: altered"):
+        release.table(release.view("ed5-ec"), "test")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 99}, "needs a newer"),
+        ({"format_version": None}, "not the manifest"),
+        ({"files": {"../secret": {"size": 1, "sha256": "0" * 64}}}, r"files\.\.\./secret"),
+        ({"configs": {"x": {}}}, r"configs\.x\.fingerprint: Field required"),
+    ],
+)
+def test_bad_manifests_are_refused_with_the_cause(copy, change, message):
+    path = copy / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        Release(copy)
+
+
+@given(st.data())
+def test_a_damaged_manifest_gives_a_manifest_or_a_clear_error(small_release, tmp_path_factory, data):
+    text = (small_release / "manifest.json").read_bytes()
+    start = data.draw(st.integers(0, len(text)))
+    path = tmp_path_factory.getbasetemp() / "damaged.json"
+    path.write_bytes(
+        text[:start] + data.draw(st.binary(max_size=4)) + text[start + data.draw(st.integers(0, 40)) :]
+    )
+    try:
+        assert len(Manifest.read(path).fingerprint) == 64
+    except InputError as error:
+        assert str(error).startswith(str(path))
