@@ -43,7 +43,9 @@ def portable_density_at(primitives: Primitives, weights: Floats, points: Floats)
     return np.array([math.fsum((each * each).tolist()) for each in amplitudes])
 
 
-def _term_values(primitives: Primitives, terms: Ints, points: Floats, exp: Callable[[Floats], Floats]) -> Floats:
+def _term_values(
+    primitives: Primitives, terms: Ints, points: Floats, exp: Callable[[Floats], Floats]
+) -> Floats:
     """x^a y^b z^c exp(-exponent r^2), [n_terms, n_points]."""
     gaussians, of_term = np.unique(primitives.gaussian[terms], return_inverse=True)
     offsets = np.ascontiguousarray(points.T)[:, None] - primitives.centres[gaussians].T[:, :, None]

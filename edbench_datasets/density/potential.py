@@ -26,7 +26,9 @@ def nuclear_potential(atomic_numbers: Ints, positions: Floats, grid: Grid) -> Fl
     """[nx, ny, nz]. A voxel exactly on a nucleus leaves out that nucleus, whose potential is infinite."""
     potential = np.zeros(grid.shape)
     for charge, position in zip(atomic_numbers, positions, strict=True):
-        x, y, z = np.ix_(*((planes - centre) ** 2 for planes, centre in zip(grid.axes(), position, strict=True)))
+        x, y, z = np.ix_(
+            *((planes - centre) ** 2 for planes, centre in zip(grid.axes(), position, strict=True))
+        )
         distances = np.sqrt(x + y + z)
         potential += charge / np.where(distances > 1e-8, distances, np.inf)
     return potential
@@ -72,7 +74,9 @@ class _Charges:
         squares = ((primitives.centres[:, None] - primitives.centres) ** 2).sum(axis=-1)
         # Each pair of different Gaussians is taken once, and counted twice.
         counts = 2 * np.tri(n_gaussians, k=-1) + np.eye(n_gaussians)
-        products = (weights @ weights.T) * (counts * np.exp(-a * b / (a + b) * squares))[gaussian][:, gaussian]
+        products = (weights @ weights.T) * (counts * np.exp(-a * b / (a + b) * squares))[gaussian][
+            :, gaussian
+        ]
         first, second = np.nonzero(np.abs(products) > 1e-3 * _CUTOFF)
         pairs, of_product = np.unique(gaussian[first] * n_gaussians + gaussian[second], return_inverse=True)
         ends = np.divmod(pairs, n_gaussians)
@@ -102,9 +106,13 @@ class _Charges:
         """`factor` times the density convolved with exp(-width^2 r^2), [nx, ny, nz]."""
         n_orders = self.coefficients.shape[1]
         exponents = self.exponents * width**2 / (self.exponents + width**2)
-        coefficients = self.coefficients * (factor * (np.pi / (self.exponents + width**2)) ** 1.5)[self.pair, None]
+        coefficients = (
+            self.coefficients * (factor * (np.pi / (self.exponents + width**2)) ** 1.5)[self.pair, None]
+        )
         # With derivatives in units of each Gaussian's own width, a coefficient's size is that of its term.
-        coefficients *= np.sqrt(exponents)[self.pair, None] ** ((self.t + self.u)[:, None] + np.arange(n_orders))
+        coefficients *= np.sqrt(exponents)[self.pair, None] ** (
+            (self.t + self.u)[:, None] + np.arange(n_orders)
+        )
         needed = np.flatnonzero(np.abs(coefficients).max(axis=1) > _CUTOFF)
         nx, ny, nz = grid.shape
         total = np.zeros((nx, ny * nz))

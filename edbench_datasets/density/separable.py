@@ -11,19 +11,18 @@ the sum is a matrix product, and the factors' maxima tell which rows matter in w
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..arrays import Floats, Ints
 from .basis import Primitives
 from .grid import Grid
 from .points import portable_density_at
 
-_TILE = 12
-_BLOCK = 512
+_TILE = 10
+_BLOCK = 128
 # Rows with a smaller amplitude in a tile are left out of a full grid.
 _GRID_CUTOFF = 2e-7
 # Cutoffs for a cloud's two passes, as shares of the amplitude at its threshold.
-_ROUGH_CUTOFF, _FINE_CUTOFF = 1e-2, 1e-13
+_ROUGH_CUTOFF, _FINE_CUTOFF = 3e-2, 1e-13
 # A bound on the relative error of the fine pass, on any machine.
 _FINE_ERROR = 2e-11
 
@@ -32,7 +31,7 @@ def density_on_grid(primitives: Primitives, weights: Floats, signs: Floats, grid
     """`sum_i signs[i] * orbital_i(r)^2`, [nx, ny, nz], in float32."""
     density = np.zeros(grid.shape, np.float32)
     negative = signs < 0
-    for tile, amplitudes, _ in _Rows(primitives, weights, grid).tiles(_GRID_CUTOFF):
+    for tile, amplitudes in _Rows(primitives, weights, grid).tiles():
         if negative.any():
             density[tile] = np.square(amplitudes, out=amplitudes) @ signs.astype(np.float32)
         else:
@@ -40,17 +39,18 @@ def density_on_grid(primitives: Primitives, weights: Floats, signs: Floats, grid
     return density
 
 
-def voxels_above(primitives: Primitives, weights: Floats, grid: Grid, threshold: float) -> tuple[Ints, Floats]:
+def voxels_above(
+    primitives: Primitives, weights: Floats, grid: Grid, threshold: float
+) -> tuple[Ints, Floats]:
     """The numbers and float32 densities of the voxels that reach `threshold`: the same on every machine.
 
-    A rough pass with a bounded error finds the candidates, and a float64 pass evaluates them. Its last bits
-    depend on the machine, so the rare values that lie next to a float32 rounding boundary are computed again
-    in portable arithmetic.
+    The last bits of a float64 matrix product depend on the machine, so the rare values that lie next to a
+    float32 rounding boundary are computed again in portable arithmetic.
     """
-    rows = _Rows(primitives, weights, grid)
-    amplitude = float(np.sqrt(threshold))
-    voxels = rows.candidates(amplitude) if threshold > 0 else np.arange(grid.n_voxels)
-    density = rows.density(voxels, _FINE_CUTOFF * amplitude)
+    found = _Rows(primitives, weights, grid).planes_above(float(np.sqrt(threshold)))
+    voxels, density = map(np.concatenate, zip((np.zeros(0, int), np.zeros(0)), *found, strict=True))
+    order = np.argsort(voxels, kind="stable")
+    voxels, density = voxels[order], density[order]
     low, high = ((density * (1 + error)).astype(np.float32) for error in (-_FINE_ERROR, _FINE_ERROR))
     doubtful = np.flatnonzero(low != high)
     for start in range(0, len(doubtful), _BLOCK):
@@ -73,9 +73,13 @@ class _Rows:
         n_powers = int(primitives.powers.max()) + 1
         shape = (len(primitives.exponents), n_powers, n_powers)
         x_power, y_power, z_power = primitives.powers.T
-        rows, of_term = np.unique(np.ravel_multi_index((primitives.gaussian, x_power, y_power), shape), return_inverse=True)
+        rows, of_term = np.unique(
+            np.ravel_multi_index((primitives.gaussian, x_power, y_power), shape), return_inverse=True
+        )
         gaussian, x_power, y_power = np.unravel_index(rows, shape)
-        x, y, z = (_axis_factors(primitives, axis, planes, n_powers) for axis, planes in enumerate(grid.axes()))
+        x, y, z = (
+            _axis_factors(primitives, axis, planes, n_powers) for axis, planes in enumerate(grid.axes())
+        )
         self.shape = grid.shape
         self.x, self.y = x[gaussian, :, x_power].T.copy(), y[gaussian, :, y_power].T.copy()
         self.z = z[gaussian]
@@ -85,52 +89,62 @@ class _Rows:
         gram = self.weights @ self.weights.transpose(0, 2, 1)
         self.z_norm = np.sqrt(np.abs(np.einsum("kzc,kzc->zk", self.z @ gram, self.z)))
 
-    def tiles(self, cutoff: float, floor: float = 0) -> Iterator[tuple[tuple[slice, ...], Floats, float]]:
-        """Each tile's place, its float32 orbitals [x, y, z, n_orbitals], and a bound on their error's length.
-
-        Rows below `cutoff` are left out, and so are the tiles whose amplitude is certainly below `floor`.
-        """
-        x, y, z, weights = (_flushed(factor, np.float32) for factor in (self.x, self.y, self.z, self.weights))
-        (x_parts, x_peaks), (y_parts, y_peaks), (z_parts, z_peaks) = map(_split, (self.x, self.y, self.z_norm))
+    def tiles(self) -> Iterator[tuple[tuple[slice, ...], Floats]]:
+        """Each tile's place in the grid, and its orbitals [x, y, z, n_orbitals] in float32."""
+        x, y, z, weights = map(_flushed, (self.x, self.y, self.z, self.weights))
+        (x_parts, x_peaks), (y_parts, y_peaks), (z_parts, z_peaks) = map(_split, (x, y, self.z_norm))
         for z_part, z_peak in zip(z_parts, z_peaks, strict=True):
             slab = z[:, z_part] @ weights
             for x_part, x_peak in zip(x_parts, x_peaks, strict=True):
-                bounds = y_peaks * (x_peak * z_peak)
-                needed = bounds > cutoff
-                totals, errors = bounds.sum(axis=1), np.where(needed, 0, bounds).sum(axis=1)
-                for column in np.flatnonzero(totals > max(floor, cutoff)):
-                    y_part, rows = y_parts[column], np.flatnonzero(needed[column])
+                for y_part, needed in zip(y_parts, y_peaks * (x_peak * z_peak) > _GRID_CUTOFF, strict=True):
+                    rows = needed.nonzero()[0]
                     across = x[x_part].take(rows, axis=1)[:, None] * y[y_part].take(rows, axis=1)
-                    amplitudes = np.tensordot(across, slab.take(rows, axis=0), axes=1)
-                    # The second part covers float32 rounding.
-                    yield (x_part, y_part, z_part), amplitudes, errors[column] + 1e-4 * totals[column] + 1e-6
+                    yield (x_part, y_part, z_part), np.tensordot(across, slab.take(rows, axis=0), axes=1)
 
-    def candidates(self, amplitude: float) -> Ints:
-        """The numbers of all voxels whose density reaches `amplitude` squared, and of a few more."""
-        found = np.zeros(self.shape, bool)
-        for tile, amplitudes, error in self.tiles(_ROUGH_CUTOFF * amplitude, floor=0.999 * amplitude):
-            found[tile] = np.vecdot(amplitudes, amplitudes) >= max(amplitude - error, 0) ** 2
-        return np.flatnonzero(found)
+    def planes_above(self, amplitude: float) -> Iterator[tuple[Ints, Floats]]:
+        """For each z plane, the numbers and float64 densities of the voxels that may reach `amplitude` squared.
 
-    def density(self, voxels: Ints, cutoff: float) -> Floats:
-        """The float64 density at `voxels`, one z plane at a time."""
-        density = np.empty(len(voxels))
-        order = np.argsort(voxels % self.shape[2], kind="stable")
-        ends = np.cumsum(np.bincount(voxels % self.shape[2]))
-        bounds = self.z_norm * (np.abs(self.x).max(axis=0) * np.abs(self.y).max(axis=0))
-        for plane, members in enumerate(np.split(order, ends[:-1])):
-            if len(members) == 0:
+        The root of the density is the length of a sum of rows. The sum of their lengths bounds it, which
+        rules out most voxels; the large rows in float32, plus that bound on the small ones, rule out the rest.
+        """
+        x, y, lengths = map(_flushed, (self.x, self.y, self.z_norm))
+        x_sizes, y_sizes = np.abs(x.T, order="C"), np.abs(y.T, order="C")
+        peaks = self.z_norm * (np.abs(self.x).max(axis=0) * np.abs(self.y).max(axis=0))
+
+        def bound(plane: int, rows: Ints) -> Floats:
+            return (x_sizes.take(rows, axis=0).T * lengths[plane, rows]) @ y_sizes.take(rows, axis=0)
+
+        for plane, peak in enumerate(peaks):
+            if peak.sum() < 0.999 * amplitude:
                 continue
-            rows = np.flatnonzero(bounds[plane] > cutoff)
-            x, y = self.x.take(rows, axis=1), self.y.take(rows, axis=1)
-            weights = (self.z[rows, plane, None] @ self.weights[rows])[:, 0]
-            for start in range(0, len(members), _BLOCK):
-                block = members[start : start + _BLOCK]
-                i, j = np.divmod(voxels[block] // self.shape[2], self.shape[1])
-                across = x.take(i, axis=0)
-                across *= y.take(j, axis=0)
-                amplitudes = across @ weights
-                density[block] = np.vecdot(amplitudes, amplitudes)
+            large = np.flatnonzero(peak > _ROUGH_CUTOFF * amplitude)
+            tiny = peak <= _ROUGH_CUTOFF**2 * amplitude
+            small = np.flatnonzero(~tiny & (peak <= _ROUGH_CUTOFF * amplitude))
+            near, far = bound(plane, large), bound(plane, small)
+            # The last two terms cover float32 rounding and flushing.
+            error = far + peak[tiny].sum() + 1e-3 * (near + far) + 1e-6
+            i, j = np.nonzero(near + error >= amplitude)
+            if len(i) and amplitude > 0:
+                kept = np.sqrt(self._density(x, y, large, i, j, plane)) + error[i, j] >= amplitude
+                i, j = i[kept], j[kept]
+            needed = np.flatnonzero(peak > _FINE_CUTOFF * amplitude)
+            voxels = (i * self.shape[1] + j) * self.shape[2] + plane
+            yield voxels, self._density(self.x, self.y, needed, i, j, plane)
+
+    def _density(self, x: Floats, y: Floats, rows: Ints, i: Ints, j: Ints, plane: int) -> Floats:
+        """The density of `rows` at the voxels (i, j, plane), in the precision of `x` and `y`."""
+        density = np.empty(len(i))
+        if len(i) == 0:
+            return density
+        x, y = x.take(rows, axis=1), y.take(rows, axis=1)
+        weights = self.weights.take(rows, axis=0)
+        weights = np.einsum("kc,kci->ki", self.z[rows, plane], weights).astype(x.dtype, copy=False)
+        for start in range(0, len(i), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            across = x.take(i[block], axis=0)
+            across *= y.take(j[block], axis=0)
+            amplitudes = across @ weights
+            density[block] = np.vecdot(amplitudes, amplitudes)
         return density
 
 
@@ -143,9 +157,9 @@ def _axis_factors(primitives: Primitives, axis: int, planes: Floats, n_powers: i
     return np.stack(factors, axis=-1)
 
 
-def _flushed(factor: Floats, dtype: DTypeLike) -> Floats:
-    """Without the tiny values whose products would be subnormal, and so slow."""
-    return np.where(np.abs(factor) > 1e-11, factor, 0).astype(dtype)
+def _flushed(factor: Floats) -> Floats:
+    """In float32, without the tiny values whose products would be subnormal, and so slow."""
+    return np.where(np.abs(factor) > 1e-11, factor, 0).astype(np.float32)
 
 
 def _split(factor: Floats) -> tuple[list[slice], Floats]:

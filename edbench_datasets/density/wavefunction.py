@@ -76,7 +76,10 @@ class Wavefunction:
         """The `basis` and `orbitals` columns of a `corpus` row."""
         present = {element: self.basis[element] for element in self.atomic_numbers.tolist()}
         integrals = overlap_matrix(self._primitives), position_matrices(self._primitives)
-        return {"basis": basis_to_json(present), "orbitals": encode_orbitals(self.alpha, self.beta, *integrals)}
+        return {
+            "basis": basis_to_json(present),
+            "orbitals": encode_orbitals(self.alpha, self.beta, *integrals),
+        }
 
     def density(self, points: ArrayLike) -> Floats:
         """The electron density [n] at `points` [n, 3], in float64."""
