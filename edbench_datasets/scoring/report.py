@@ -1,0 +1,41 @@
+"""A score, with everything needed to tell what it can be compared with."""
+
+import json
+from dataclasses import asdict, dataclass
+
+
+@dataclass(frozen=True)
+class Report:
+    """Attributes:
+    fingerprint: the config's. Scores are comparable if it, `scheme` and `threshold` are the same.
+    pool_size: the most candidates that a retrieval row has; None for other tasks.
+    headline: the metric that ranks entries; None if the predicted labels differ in unit.
+    units: each metric's unit; empty for fractions and correlations.
+    """
+
+    release: str
+    config: str
+    fingerprint: str
+    scheme: str | None
+    threshold: float | None
+    n_molecules: int
+    pool_size: int | None
+    headline: str | None
+    metrics: dict[str, float]
+    units: dict[str, str]
+    notes: tuple[str, ...] = ()
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=1, allow_nan=False)
+
+    def __str__(self) -> str:
+        facts = [f"{self.scheme} split", f"{self.n_molecules:,} molecules"]
+        if self.threshold is not None:
+            facts.append(f"threshold {self.threshold:g}")
+        if self.pool_size is not None:
+            facts.append(f"pool size {self.pool_size}")
+        width = max(map(len, self.metrics))
+        lines = [f"{self.config} of release {self.release} ({self.fingerprint[:12]}): {', '.join(facts)}"]
+        for name, value in self.metrics.items():
+            lines.append(f"  {name:<{width}}  {value:.6g} {self.units[name]}".rstrip())
+        return "\n".join([*lines, *self.notes])

@@ -1,0 +1,108 @@
+"""From predictions to a report."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError, first_few
+from ..release.origin import Origin
+from ..tasks.kinds import Arrays, kind_of
+from ..tasks.kinds.lists import flat_values, list_lengths
+from ..tasks.kinds.retrieval import DIRECTIONS
+from ..tasks.spec import TaskSpec
+from .predictions import Predictions, Questions
+from .report import Report
+from .rows import arrow_rows
+
+HIDDEN_ID_PREFIX = "hidden-"
+
+
+def evaluate(dataset: Any, predictions: Predictions) -> Report:
+    """Score predictions for every row of a split.
+
+    Args:
+        dataset: one split from `load_dataset`, streamed or not; it may be selected, shuffled or filtered.
+        predictions: a CSV or Parquet file, an Arrow table, a DataFrame or a dict of columns, keyed by `id`.
+    """
+    origin = Origin.of(dataset)
+    return score(origin, arrow_rows(dataset, truth_columns(origin.spec)), predictions)
+
+
+def score(origin: Origin, truth: pa.Table, predictions: Predictions) -> Report:
+    """`evaluate` for rows that are already in Arrow, with the columns `truth_columns` names."""
+    _require_answers(origin, truth)
+    # Read first, so that a faulty file is refused before the work on the answers.
+    predicted = Questions(origin.spec, truth).read(predictions)
+    scorer = Scorer(origin, truth)
+    return scorer.report(scorer.outcomes(predicted))
+
+
+def truth_columns(spec: TaskSpec) -> list[str]:
+    return ["id", *kind_of(spec).truth_columns]
+
+
+class Scorer:
+    """One split's answers, prepared once for any number of predictions."""
+
+    def __init__(self, origin: Origin, truth: pa.Table):
+        _require_answers(origin, truth)
+        self.origin, self.spec, self.kind = origin, origin.spec, kind_of(origin.spec)
+        self.questions = Questions(self.spec, truth)
+        if self.questions.lengths is not None and not self.questions.lengths.any():
+            raise InputError(f"these rows have no {self.kind.listed_by} to score")
+        self._answers = self.kind.answers(self.spec, truth)
+        self._by_id = pc.sort_indices(self.questions.ids).to_numpy()
+        self.sorted_ids: list[str] = self.questions.ids.take(self._by_id).to_pylist()
+
+    def score(self, predictions: Predictions) -> Report:
+        return self.report(self.outcomes(self.questions.read(predictions)))
+
+    def outcomes(self, predicted: Arrays) -> Arrays:
+        """Per-molecule results of what `questions.read` gave, in the order of `sorted_ids`."""
+        outcomes = self.kind.outcomes(self.spec, self._answers, predicted)
+        return {name: values[self._by_id] for name, values in outcomes.items()}
+
+    def report(self, outcomes: Arrays) -> Report:
+        origin, kind, spec = self.origin, self.kind, self.spec
+        once = np.ones((1, len(self.sorted_ids)))
+        metrics = {name: float(value[0]) for name, value in kind.metrics(spec, outcomes, once).items()}
+        units = {name: kind.unit(spec, name) for name in metrics}
+        if spec.kind == "regression" and "mae" in metrics:
+            # The means have the unit of whichever labels were predicted.
+            units["mae"] = units["rmse"] = list(units.values())[-1]
+        return Report(
+            release=origin.release,
+            config=origin.config,
+            fingerprint=origin.fingerprint,
+            scheme=origin.scheme,
+            threshold=origin.threshold,
+            n_molecules=len(self.sorted_ids),
+            pool_size=int(outcomes["pool"].max()) if "pool" in outcomes else None,
+            headline=kind.headline if kind.headline in metrics else None,
+            metrics=metrics,
+            units=units,
+            notes=tuple(kind.notes(outcomes)),
+        )
+
+
+def _require_answers(origin: Origin, truth: pa.Table) -> None:
+    spec, ids = origin.spec, truth["id"]
+    if not len(truth):
+        raise InputError("the dataset has no rows to score")
+    if spec.kind == "retrieval":
+        hidden = spec.hidden and f"partner_{DIRECTIONS[0]}" not in truth.column_names
+        unanswered = pc.starts_with(ids, HIDDEN_ID_PREFIX).to_numpy() & hidden
+    else:
+        unanswered = truth["density" if spec.kind == "field" else "label"].is_null().to_numpy()
+    if spec.kind == "regression" and not unanswered.any():
+        unanswered = list_lengths(truth["label"]) != len(spec.labels)
+        if not unanswered.any():
+            unanswered = ~np.isfinite(flat_values(truth["label"])).reshape(len(truth), -1).all(axis=1)
+    if unanswered.any():
+        state = "hidden; send predictions to its leaderboard with `edbench submit --server`"
+        raise InputError(
+            f"the answers for {first_few(ids.filter(unanswered).to_pylist(), 3)} in {origin.config} of "
+            f"release {origin.release} are {state if spec.hidden else 'missing'}"
+        )
