@@ -1,6 +1,24 @@
 """The level of theory and the density grid, defined once for every engine."""
 
-from dataclasses import dataclass
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from edbench_datasets.errors import InputError, unknown_name
+
+# Engines also take file paths and expressions where a name goes; these characters allow neither.
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9+*(),_-]{0,39}")
+_RANGES = {
+    "radial_points": (10, 1000),
+    "spherical_points": (6, 5810),
+    "grid_spacing": (0.05, 2.0),
+    "grid_padding": (0.0, 20.0),
+}
 
 
 @dataclass(frozen=True)
@@ -14,3 +32,48 @@ class Recipe:
     spherical_points: int = 302
     grid_spacing: float = 0.4
     grid_padding: float = 4.0
+
+    @classmethod
+    def read(cls, path: Path) -> "Recipe":
+        """From a `.toml` file, or else YAML or JSON, that holds the settings to change."""
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            settings = tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)
+        except (ValueError, yaml.YAMLError, RecursionError) as error:
+            raise InputError(f"not a recipe: {' '.join(str(error).split())}", path) from None
+        return cls.from_settings(settings, path)
+
+    @classmethod
+    def from_settings(cls, settings: Any, file: Path) -> "Recipe":
+        """Another `basis` serves molecules with sulfur too, unless `sulfur_basis` is given."""
+        if not isinstance(settings, Mapping):
+            raise InputError('not a recipe: expected settings such as functional = "PBE0"', file)
+        defaults = asdict(cls())
+        checked = {name: _checked(str(name), value, defaults, file) for name, value in settings.items()}
+        if checked.get("basis", cls.basis).upper() != cls.basis:
+            checked.setdefault("sulfur_basis", checked["basis"])
+        return cls(**checked)
+
+    def differences(self, other: "Recipe") -> list[str]:
+        """`basis 6-31G**, not 3-21G`, for each setting in which `other` departs from this recipe."""
+        theirs = asdict(other)
+        return [
+            f"{name} {value}, not {theirs[name]}"
+            for name, value in asdict(self).items()
+            if str(value).upper() != str(theirs[name]).upper()
+        ]
+
+
+def _checked(name: str, value: Any, defaults: Mapping[str, Any], file: Path) -> Any:
+    if name not in defaults:
+        raise InputError(unknown_name("setting", name, defaults).cause, file)
+    kind = type(defaults[name])
+    if kind is str:
+        if not (isinstance(value, str) and _NAME.fullmatch(value)):
+            raise InputError(f"expected a name such as {defaults[name]}", file, name)
+        return value
+    least, most = _RANGES[name]
+    if type(value) not in (int, kind) or not least <= value <= most:
+        number = "a whole number" if kind is int else "a number"
+        raise InputError(f"expected {number} from {least} to {most}", file, name)
+    return kind(value)

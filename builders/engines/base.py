@@ -11,6 +11,11 @@ from edbench_datasets.molecules.molecule import Molecule
 
 from ..recipe import Recipe
 
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+"""The environment of a process that computes: parallelism is across molecules."""
+
 
 class EngineError(EDBenchError):
     """This molecule could not be computed."""
@@ -18,6 +23,14 @@ class EngineError(EDBenchError):
 
 class NotConverged(EngineError):
     """The SCF did not converge; a stronger solver may."""
+
+
+class Crashed(EngineError):
+    """The engine's process died, perhaps for a reason that will not recur."""
+
+
+def out_of_time(seconds: float) -> EngineError:
+    return EngineError(f"not finished within the time limit of {seconds:g} s; raise --timeout")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,171 @@
+"""The commands `build`, `tasks` and `install-psi4`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from edbench_datasets.errors import EDBenchError, InputError
+from edbench_datasets.molecules.record import MAX_ATOMS
+
+if TYPE_CHECKING:
+    from edbench_datasets.release.reader import Release
+
+_LEAST_MEMORY_BYTES = 300 * 10**6
+_LONGEST_TIMEOUT_SECONDS = 14 * 24 * 3600
+
+WorkersOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=4096, help="Local one-core workers; by default all that fit in memory."),
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster, such as tcp://node:8786.")
+]
+MaxMoleculesOption = Annotated[
+    int | None, typer.Option(min=1, help="The most molecules in a task: as before, or else 50,000.")
+]
+SeedOption = Annotated[
+    int | None,
+    typer.Option(min=0, max=2**32 - 1, help="Of splits, samples and the audit: as before, or else 0."),
+]
+
+
+def build(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(help="SDF, MOL, XYZ, SMILES, CSV, TSV or Parquet files, folders or archives."),
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The release's folder.")] = None,
+    engine: Annotated[Literal["psi4", "fast"], typer.Option(help="The DFT program.")] = "psi4",
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Read only the first N records.")] = None,
+    recipe: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Another functional, basis or grid: TOML, YAML or JSON."),
+    ] = None,
+    memory: Annotated[str, typer.Option(metavar="SIZE", help="For each calculation.")] = "3GB",
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each molecule.")] = 3600,
+    scratch: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For temporary files, on each worker's machine.")
+    ] = None,
+    audit: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Recompute N of the fast engine's molecules with Psi4.")
+    ] = 0,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try failed molecules again.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the inputs and estimate the cost; write nothing.")
+    ] = False,
+    id_column: Annotated[str | None, typer.Option(help="The column or SDF property with the ids.")] = None,
+    smiles_column: Annotated[str | None, typer.Option(help="The column with the SMILES.")] = None,
+    max_atoms: Annotated[int, typer.Option(min=1, help="Refuse larger molecules.")] = MAX_ATOMS,
+    max_molecules: MaxMoleculesOption = None,
+    seed: SeedOption = None,
+) -> None:
+    """Run DFT on molecules and write a release. The same command again resumes; more inputs extend it."""
+    from edbench_datasets.molecules.readers import read_records
+
+    from . import building
+    from .engines import engine_named
+    from .engines.base import Limits
+    from .engines.psi4.install import find_psi4
+    from .finishing import Sampling
+    from .recipe import Recipe
+    from .running.calculation import Job
+    from .running.cluster import Workers
+    from .tasks import MAX_MOLECULES
+    from .workspace import check_folder
+
+    if not 0 < timeout <= _LONGEST_TIMEOUT_SECONDS:
+        raise InputError(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT_SECONDS:,} seconds")
+    if audit and engine != "fast":
+        raise InputError("--audit compares the fast engine with Psi4, so it needs --engine fast")
+    if out is None and not dry_run:
+        raise InputError("say where to write the release with --out DIR")
+    chosen_recipe = Recipe.read(recipe) if recipe else Recipe()
+    limits = Limits(_memory_bytes(memory), timeout, scratch.absolute() if scratch else None)
+    where = Workers(workers, scheduler)
+    if out:
+        check_folder(out)
+    if not dry_run and not scheduler and (engine == "psi4" or audit):
+        find_psi4()
+
+    records = read_records(
+        inputs,
+        id_column=id_column,
+        smiles_column=smiles_column,
+        max_atoms=max_atoms,
+        limit=limit,
+        exclude=out,
+    )
+    records = list(records)  # TEMPORARY
+    if not len(records):
+        raise InputError("no molecules found", inputs[0] if len(inputs) == 1 else None)
+    if dry_run:
+        from .dry_run import estimate
+
+        total = estimate(records, chosen_recipe, engine, where)
+        print(*total.lines(engine, max_molecules or MAX_MOLECULES), sep="\n")
+        if not total.molecules:
+            raise EDBenchError("no molecule can be computed")
+        return
+
+    assert out
+    job, sampling = Job(engine_named(engine), chosen_recipe, limits), Sampling(max_molecules, seed)
+    try:
+        release = building.build(
+            records, out, job, where, sampling, retry_failed=retry_failed, n_audited=audit
+        )
+    except KeyboardInterrupt:
+        print("Interrupted. Finished molecules are saved, and the same command resumes.", file=sys.stderr)
+        raise
+    _summarise(release)
+
+
+def tasks(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A build's folder, finished or not.")],
+    max_molecules: MaxMoleculesOption = None,
+    seed: SeedOption = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """Split and sample the computed molecules again and write the release, without DFT."""
+    from .building import resample
+    from .finishing import Sampling
+    from .running.cluster import Workers
+
+    _summarise(resample(folder, Workers(workers, scheduler), Sampling(max_molecules, seed)))
+
+
+def install_psi4() -> None:
+    """Install Psi4 from conda-forge into the cache. A Psi4 named by EDBENCH_PSI4 is used instead."""
+    from .engines.psi4 import Psi4Engine, install
+
+    program = install.install_psi4()
+    print(f"Psi4 {Psi4Engine().check()['psi4']} is ready: {program}")
+
+
+def _memory_bytes(text: str) -> int:
+    from dask.utils import parse_bytes
+
+    try:
+        size = parse_bytes(text)
+    except (ValueError, OverflowError):
+        size = 0
+    if size < _LEAST_MEMORY_BYTES:
+        raise InputError(f"--memory is {text!r}; give at least 300MB, with its unit, as in 4GB")
+    return size
+
+
+def _summarise(release: "Release") -> None:
+    from .audit import note
+
+    manifest = release.manifest
+    print(f"Release {release!r} is in {release.location}")
+    for config, entry in manifest.configs.items():
+        print(f"  {config:<16}", ", ".join(f"{held.rows:,} {split}" for split, held in entry.splits.items()))
+    for config, reason in manifest.skipped.items():
+        print(f"  {config:<16} skipped: {reason}")
+    if "audit" in manifest.provenance:
+        print(note(manifest.provenance["audit"]).replace("**", ""))

@@ -1,0 +1,117 @@
+"""From the computed molecules to a release: corpus shards, tasks, card and manifest."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from edbench_datasets import __version__
+from edbench_datasets.release.manifest import GridRule
+from edbench_datasets.release.reader import Release
+from edbench_datasets.release.schema import CORPUS, PRETRAIN, corpus_table
+from edbench_datasets.release.shards import GROUP_ROWS
+from edbench_datasets.release.verify import faults
+from edbench_datasets.release.writer import ReleaseWriter
+from edbench_datasets.tasks.catalogue import ED5_TASKS
+
+from . import audit
+from .journal import Journal
+from .tasks import MAX_MOLECULES, choose_tasks
+from .workspace import Workspace
+
+_LIBRARIES = ("numpy", "rdkit", "scikit-learn", "pyscf", "basis-set-exchange")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How tasks are drawn from the corpus. None keeps what the folder's release used."""
+
+    max_molecules: int | None = None
+    seed: int | None = None
+
+    def settled(self, workspace: Workspace) -> tuple[int, int]:
+        """`max_molecules` and `seed`."""
+        before = workspace.manifest.provenance if workspace.manifest else {}
+        return (
+            self.max_molecules or before.get("max_molecules", MAX_MOLECULES),
+            before.get("seed", 0) if self.seed is None else self.seed,
+        )
+
+
+def finish(workspace: Workspace, sampling: Sampling, executor: Executor, *, again: bool = False) -> Release:
+    """Write the release. One that is intact and up to date is left alone, unless `again`."""
+    recipe, before = workspace.recipe, workspace.manifest
+    assert recipe
+    corpus_is_current = workspace.corpus_is_current()
+    if not corpus_is_current:
+        workspace.adopt_corpus()
+    provenance = _provenance(workspace, sampling)
+    if before and corpus_is_current and not again and before.provenance == provenance:
+        release = Release(workspace.folder)
+        if not faults(release):
+            return release
+
+    writer = ReleaseWriter(
+        workspace.folder, grid=GridRule(spacing=recipe.grid_spacing, padding=recipe.grid_padding)
+    )
+    if corpus_is_current:
+        writer.keep(CORPUS)
+    else:
+        writer.add_corpus(_corpus_tables(workspace.journal))
+    choice = choose_tasks(
+        writer.corpus_files,
+        max_molecules=provenance["max_molecules"],
+        seed=provenance["seed"],
+        executor=executor,
+    )
+    for config, index in choice.indexes.items():
+        if config == PRETRAIN:
+            writer.add_pretrain(index)
+        else:
+            writer.add_task(ED5_TASKS[config], index, executor)
+
+    notes = [audit.note(provenance["audit"])] if "audit" in provenance else []
+    if before:
+        notes = [*(note for note in before.notes if not note.startswith(audit.NOTE_TITLE)), *notes]
+        for path in before.files:
+            if path.startswith("figures/") and (workspace.folder / path).is_file():
+                name = path.removeprefix("figures/").rpartition("-")[0]
+                writer.add_picture(name, (workspace.folder / path).read_bytes())
+    release = writer.finish(
+        provenance, license=before.license if before else "unknown", notes=notes, skipped=choice.skipped
+    )
+    if not corpus_is_current:
+        workspace.note_release(release.manifest)
+    return release
+
+
+def _provenance(workspace: Workspace, sampling: Sampling) -> dict[str, Any]:
+    assert workspace.recipe
+    journal = workspace.journal
+    max_molecules, seed = sampling.settled(workspace)
+    before = workspace.manifest.provenance if workspace.manifest else {}
+    provenance = {
+        **before,
+        "edbench_datasets": __version__,
+        "recipe": asdict(workspace.recipe),
+        "max_molecules": max_molecules,
+        "seed": seed,
+        "libraries": {name: version(name) for name in _LIBRARIES},
+    }
+    if counts := journal.engine_counts():
+        provenance["molecules_by_engine"] = counts
+    if versions := journal.setting("engine_versions"):
+        provenance["engine_versions"] = {**before.get("engine_versions", {}), **versions}
+    if comparisons := journal.comparisons():
+        provenance["audit"] = audit.report(comparisons)
+    return provenance
+
+
+def _corpus_tables(journal: Journal) -> Iterator[pa.Table]:
+    rows = journal.rows()
+    while group := list(islice(rows, GROUP_ROWS)):
+        yield corpus_table(group)

@@ -1,0 +1,136 @@
+"""The Dask workers of a build: processes on this machine, or someone's cluster."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+from distributed.system import MEMORY_LIMIT
+
+from edbench_datasets.errors import EDBenchError, InputError
+
+from ..journal import Failure
+from . import worker
+from .calculation import RECIPE_TRIAL, Job
+
+_RECOUNT_SECONDS = 5.0
+# A Dask worker and its idle sandbox, beside what the calculation may use.
+_WORKER_OVERHEAD_BYTES = 400 * 10**6
+
+_LOCAL_SETTINGS = {
+    # The scheduler shares the driver's process, and these histories and samplers would grow or slow it.
+    "distributed.admin.low-level-log-length": 0,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    # A laptop that slept has not lost its workers.
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Dask's default returns every freed block to the system, and DFT then pays for fresh pages.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+_LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where to compute: at `scheduler`, or else in `count` local processes (by default, all that fit)."""
+
+    count: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.count and self.scheduler:
+            raise InputError("give --workers or --scheduler, not both: a cluster brings its own workers")
+
+
+class Cluster:
+    def __init__(self, client: Client):
+        self._client = client
+        self.executor: Executor = client.get_executor(pure=False)
+        self._threads, self._counted_at = 0, -_RECOUNT_SECONDS
+
+    def threads(self) -> int:
+        """How many tasks can run at once. A cluster grows and shrinks while a build runs."""
+        if time.monotonic() - self._counted_at >= _RECOUNT_SECONDS:
+            self._threads, self._counted_at = sum(self._workers().values()), time.monotonic()
+        return self._threads
+
+    def check(self, job: Job) -> dict[str, str]:
+        """Check the engine on every worker there is now; return its libraries' versions."""
+        if not self._workers():
+            print("Waiting for a worker to join the cluster.", file=sys.stderr)
+        addresses: list[str | None] = [*self._workers()] or [None]
+        checks = [
+            self._client.submit(
+                worker.check, job, workers=address, allow_other_workers=bool(address), pure=False
+            )
+            for address in addresses
+        ]
+        reports = self._client.gather(checks)
+        return {name: ", ".join(sorted({report[name] for report in reports})) for name in reports[0]}
+
+    def try_recipe(self, job: Job) -> None:
+        """Raise if the engine does not know the functional or grid, before every molecule fails for it."""
+        outcome = self.executor.submit(worker.perform, RECIPE_TRIAL, job).result()
+        if isinstance(outcome, Failure):
+            raise InputError(f"the {job.engine.name} engine cannot use this recipe: {outcome.cause}")
+
+    def dismiss(self, fault: worker.WorkerFault) -> None:
+        """Carry on without a broken worker, unless it is the last."""
+        workers = self._workers()
+        if not workers.keys() - {fault.record}:
+            raise fault
+        if fault.record in workers:
+            print(f"Closing {fault}", file=sys.stderr)
+            self._client.retire_workers([fault.record], close_workers=True)
+
+    def _workers(self) -> dict[str, int]:
+        return dict(self._client.nthreads())
+
+
+@contextmanager
+def open_cluster(workers: Workers, *, memory_bytes: int, n_tasks: int = sys.maxsize) -> Iterator[Cluster]:
+    """`memory_bytes` is what one task may use; with `n_tasks` it bounds the default number of workers."""
+    with ExitStack() as stack:
+        address = workers.scheduler
+        if address is None:
+            count = workers.count or max(1, min(default_worker_count(memory_bytes), n_tasks))
+            address = stack.enter_context(_local_cluster(count))
+        try:
+            client = stack.enter_context(Client(address, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise EDBenchError(f"no Dask scheduler answers there ({error})", workers.scheduler) from None
+        yield Cluster(client)
+
+
+def default_worker_count(memory_bytes: int) -> int:
+    available = min(MEMORY_LIMIT, psutil.virtual_memory().available)
+    return max(1, min(int(CPU_COUNT), int(available) // (memory_bytes + _WORKER_OVERHEAD_BYTES)))
+
+
+@contextmanager
+def _local_cluster(count: int) -> Iterator[str]:
+    with TemporaryDirectory(prefix="edbench-") as folder, dask.config.set(_LOCAL_SETTINGS):
+        cluster = LocalCluster(
+            n_workers=count,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            preload=[_LEAVE_CTRL_C_TO_THE_DRIVER],
+            local_directory=Path(folder),
+            silence_logs=logging.CRITICAL,
+        )
+        with cluster:
+            yield cluster.scheduler_address

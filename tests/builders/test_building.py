@@ -1,0 +1,329 @@
+"""Whole builds on a real Dask cluster, with an engine that does no DFT."""
+
+import csv
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from support.processes import ENVIRONMENT, dask_cluster, has_ended, wait_until
+from support.trivial_engine import TrivialEngine
+
+from edbench_builders import building, engines
+from edbench_builders.journal import finished_rows
+from edbench_builders.workspace import open_workspace
+from edbench_datasets.cli import main
+from edbench_datasets.release.reader import Release
+from edbench_datasets.release.verify import faults
+
+RINGS = ["C1CC1", "C1CCC1", "C1CO1", "C1CN1", "C1COC1", "C1CNC1", "c1ccoc1", "C1CCCC1", "C1CCOC1", "C1=CC1"]
+MOLECULES = {
+    f"m{number:02d}": smiles for number, smiles in enumerate([*RINGS, *(f"C{ring}" for ring in RINGS)])
+}
+FEW = dict(list(MOLECULES.items())[:3])
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+class Site:
+    """A folder with inputs, an engine to steer and a build."""
+
+    def __init__(self, folder, address):
+        self.folder, self.out, self.address = folder, folder / "out", address
+        self.engine = TrivialEngine(folder)
+
+    def arguments(self, molecules, *options, local=False):
+        path = self.folder / "molecules.smi"
+        path.write_text("".join(f"{smiles} {name}\n" for name, smiles in molecules.items()))
+        where = ["--workers", "2"] if local else ["--scheduler", self.address]
+        return ["build", str(path), "--out", str(self.out), "--engine", "fast", *where, *map(str, options)]
+
+    def build(self, molecules, *options):
+        return self.run(*self.arguments(molecules, *options))
+
+    def run(self, *arguments):
+        """The exit status, or the error message."""
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+            patch.setattr(engines, "engine_named", lambda name: self.engine)
+            main(list(map(str, arguments)))
+        return ended.value.code
+
+    def start(self, molecules, *, local=False, **options):
+        command = [sys.executable, "-m", "support.trivial_engine", self.folder]
+        command += self.arguments(molecules, local=local)
+        return subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, text=True, **options)
+
+    def tell(self, *orders):
+        for order in orders:
+            (self.folder / order).touch()
+
+    def release_order(self, order):
+        (self.folder / order).unlink()
+
+    def reached(self, molecule_id):
+        return wait_until(
+            lambda: next((call for call in self.engine.calls() if call[0] == molecule_id), None)
+        )
+
+    def runs(self):
+        return Counter(call[0] for call in self.engine.calls())
+
+    def ids(self):
+        release = Release(self.out)
+        return release.table(release.view("corpus"), "full")["id"].to_pylist()
+
+    def failures(self):
+        with (self.out / "failures.csv").open(newline="") as file:
+            return {row["id"]: row for row in csv.DictReader(file)}
+
+
+@pytest.fixture
+def site(tmp_path, cluster, monkeypatch):
+    monkeypatch.setenv("EDBENCH_CACHE", str(tmp_path / "cache"))
+    return Site(tmp_path, cluster.address)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory, cluster):
+    site = Site(tmp_path_factory.mktemp("undisturbed"), cluster.address)
+    assert site.build(MOLECULES) == 0
+    return site
+
+
+def test_a_cluster_builds_a_whole_release_with_both_workers(undisturbed, cluster):
+    release = Release(undisturbed.out)
+    assert not faults(release)
+    assert {"corpus", "ed5-ec", "ed5-edp"} <= set(release.configs)
+    assert "ed5-ocs" in release.manifest.skipped
+    assert undisturbed.runs() == dict.fromkeys(MOLECULES, 1)
+    assert {call[2] for call in undisturbed.engine.calls()} == {worker.pid for worker in cluster.workers}
+    assert release.manifest.provenance["recipe"]["basis"] == "6-31G**"
+
+
+def test_extending_in_another_order_gives_the_same_release(site, undisturbed):
+    assert site.build(dict(reversed(MOLECULES.items())), "--limit", 5) == 0
+    assert site.build(dict(list(MOLECULES.items())[:15])) == 0
+    assert site.runs() == dict.fromkeys(MOLECULES, 1)
+    assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
+
+
+def test_the_same_command_again_changes_nothing_but_repairs_damage(site):
+    site.build(FEW)
+    manifest = site.out / "manifest.json"
+    written = manifest.stat().st_mtime_ns
+    assert site.build(FEW) == 0
+    assert manifest.stat().st_mtime_ns == written
+    next((site.out / "corpus").iterdir()).write_bytes(b"damaged")
+    assert site.build(FEW) == 0
+    assert not faults(Release(site.out))
+    assert site.runs() == dict.fromkeys(FEW, 1)
+
+
+def test_a_release_without_its_journal_is_resampled_and_extended(site, undisturbed):
+    shutil.copytree(undisturbed.out, site.out, ignore=shutil.ignore_patterns(".edbench"))
+    assert site.run("tasks", site.out, "--seed", 5, "--max-molecules", 12, "--scheduler", site.address) == 0
+    resampled, original = Release(site.out), Release(undisturbed.out)
+    assert resampled.entry("corpus") == original.entry("corpus")
+    assert resampled.entry("ed5-ec").fingerprint != original.entry("ed5-ec").fingerprint
+
+    assert site.build({**FEW, "water": "O"}) == 0
+    assert site.runs() == {"water": 1}
+    assert site.ids() == [*MOLECULES, "water"]
+    assert Release(site.out).manifest.provenance["seed"] == 5
+
+
+def test_a_damaged_release_without_its_journal_is_refused(site, undisturbed):
+    shutil.copytree(undisturbed.out, site.out, ignore=shutil.ignore_patterns(".edbench"))
+    next((site.out / "corpus").iterdir()).unlink()
+    assert "missing or altered" in site.build({"water": "O"})
+
+
+def test_an_id_that_returns_with_other_content_is_computed_and_reported(site, capsys):
+    site.build({"a": "O", "b": "N"})
+    assert site.build({"a": "C", "b": "[NH3]"}) == 0
+    first, added, _ = site.ids()
+    assert (first, Release(site.out).row("a")["smiles"]) == ("a", "O")
+    assert Release(site.out).row(added)["smiles"] == "C"
+    assert repr(added) in capsys.readouterr().err
+    site.build({"a": "C", "b": "[NH3]"})
+    assert site.runs() == {"a": 1, "b": 1, added: 1}
+
+
+def test_a_title_repeated_by_a_later_input_does_not_repeat_work(site):
+    site.build({"a": "O"})
+    other = site.folder / "other.smi"
+    other.write_text("N a\n")
+    assert site.build({"a": "O"}, other) == 0
+    assert len(site.ids()) == sum(site.runs().values()) == 2
+
+
+def test_each_kind_of_failure_is_listed_and_the_rest_is_built(site):
+    names = ["good", "stalls", "diverges", "crashes", "hangs", "refused"]
+    molecules = {**dict(zip(names, RINGS, strict=False)), "=1+1": "C1CC", "iodide": "CI"}
+    orders = ["diverge-diverges", "crash-crashes", "hang-hangs", "refuse-refused"]
+    site.tell("stall-stalls", *orders)
+    assert site.build(molecules, "--timeout", 5) == 0
+    assert site.ids() == ["good", "stalls"]
+    assert {name: row["stage"] for name, row in site.failures().items()} == {
+        "'=1+1": "input",
+        "iodide": "basis",
+        "diverges": "dft",
+        "refused": "dft",
+        "crashes": "crash",
+        "hangs": "timeout",
+    }
+    assert site.failures()["iodide"]["cause"] == "I has no all-electron 6-31G** basis"
+    assert site.failures()["iodide"]["record"] == "line 8"
+    assert has_ended(site.reached("hangs")[1])
+
+    for order in orders:
+        site.release_order(order)
+    site.build(molecules)
+    assert site.ids() == ["good", "stalls"]
+    site.build(molecules, "--retry-failed")
+    assert site.ids() == sorted(names)
+    assert set(site.failures()) == {"'=1+1", "iodide"}
+
+
+def test_a_build_of_nothing_fails(site):
+    assert "no molecule could be computed" in site.build({"iodide": "CI"})
+    assert not (site.out / "manifest.json").exists()
+
+
+def test_a_broken_engine_stops_the_build_before_it_starts(site):
+    site.tell("broken")
+    assert "cannot run the fast engine: the engine is broken" in site.build(FEW)
+    assert not site.runs()
+
+
+def test_another_recipe_is_refused(site):
+    recipe = site.folder / "recipe.toml"
+    recipe.write_text('functional = "PBE0"\n')
+    site.build(FEW)
+    assert "was built with functional B3LYP, not PBE0" in site.build(FEW, "--recipe", recipe)
+
+
+def test_a_second_live_build_is_refused(site):
+    with open_workspace(site.out):
+        assert "another build is running" in site.build(FEW)
+
+
+def test_someone_elses_folder_is_left_alone(site):
+    site.out.mkdir()
+    (site.out / "thesis.tex").touch()
+    assert "is not empty" in site.build(FEW)
+    assert [path.name for path in site.out.iterdir()] == ["thesis.tex"]
+
+
+def test_killing_a_local_worker_and_then_the_driver_loses_nothing(site, undisturbed):
+    site.tell("hang-m05", "hang-m12")
+    driver = site.start(MOLECULES, local=True)
+    try:
+        _, computing, worker = site.reached("m05")
+        os.kill(worker, signal.SIGKILL)
+        wait_until(lambda: has_ended(computing))
+        site.release_order("hang-m05")
+        site.reached("m12")
+        wait_until(lambda: "m05" in {row["id"] for row in finished_rows(site.out)})
+    finally:
+        driver.kill()
+        driver.wait()
+        driver.stderr.close()
+    wait_until(lambda: all(has_ended(pid) for call in site.engine.calls() for pid in call[1:]))
+    assert not (site.out / "manifest.json").exists()
+    saved, before = [row["id"] for row in finished_rows(site.out)], site.runs()
+
+    site.release_order("hang-m12")
+    assert site.build(MOLECULES) == 0
+    assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
+    assert all(site.runs()[name] == before[name] for name in saved)
+
+
+def test_ctrl_c_ends_everything_quietly(site):
+    site.tell("hang-m02")
+    driver = site.start(
+        FEW,
+        local=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        site.reached("m02")
+        wait_until(lambda: list(finished_rows(site.out)))
+        os.killpg(driver.pid, signal.SIGINT)
+        _, said = driver.communicate(timeout=120)
+    finally:
+        driver.kill()
+    assert driver.returncode == 130
+    assert "the same command resumes" in said
+    assert "Traceback" not in said
+    wait_until(lambda: all(has_ended(pid) for call in site.engine.calls() for pid in call[1:]))
+
+
+def test_a_full_disk_stops_the_build_and_keeps_what_was_saved(site, undisturbed):
+    driver = site.start(
+        MOLECULES, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2)
+    )
+    _, said = driver.communicate(timeout=120)
+    assert driver.returncode == 1
+    assert "make room" in said
+    assert "Traceback" not in said
+    assert not (site.out / "manifest.json").exists()
+    assert 0 < len(list(finished_rows(site.out))) < len(MOLECULES)
+    assert site.build(MOLECULES) == 0
+    assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
+
+
+def test_workers_that_are_ended_or_break_cost_a_requeue(tmp_path, undisturbed):
+    with dask_cluster(tmp_path, n_workers=3) as cluster:
+        site = Site(tmp_path, cluster.address)
+        site.tell("hang-m00")
+        driver = site.start(MOLECULES)
+        try:
+            ended = site.reached("m00")[2]
+            broken = next(worker.pid for worker in cluster.workers if worker.pid != ended)
+            site.tell(f"broken-{broken}")
+            os.kill(ended, signal.SIGTERM)
+            site.release_order("hang-m00")
+            driver.communicate(timeout=120)
+        finally:
+            driver.kill()
+    assert driver.returncode == 0
+    assert not (site.out / "failures.csv").exists()
+    assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
+
+
+def audit_with(site, monkeypatch, energy_error):
+    reference = site.folder / "reference"
+    reference.mkdir()
+    engine = TrivialEngine(reference, "psi4", energy_error)
+    monkeypatch.setattr(building, "Psi4Engine", lambda: engine)
+    return engine
+
+
+def test_an_audit_is_recorded_and_not_repeated(site, monkeypatch):
+    reference = audit_with(site, monkeypatch, energy_error=5e-5)
+    assert site.build(FEW, "--audit", 1) == 0
+    assert site.build(FEW, "--audit", 2) == 0
+    assert len(reference.calls()) == 2
+    audit = json.loads((site.out / "manifest.json").read_text())["provenance"]["audit"]
+    assert audit["molecules"] == 2
+    assert audit["largest_deviations"]["total_energy"] == pytest.approx(5e-5)
+    assert (site.out / "README.md").read_text().count("total energy 5.0e-05") == 1
+
+
+def test_a_deviation_beyond_tolerance_fails_the_build_and_is_never_forgotten(site, monkeypatch):
+    audit_with(site, monkeypatch, energy_error=2e-4)
+    assert "the audit failed for 2 of 2 molecules" in site.build(FEW, "--audit", 2)
+    assert not (site.out / "manifest.json").exists()
+    assert site.build(FEW) == 0
+    assert "Beyond tolerance: 2." in (site.out / "README.md").read_text()
