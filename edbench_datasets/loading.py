@@ -66,9 +66,10 @@ def load_dataset(
 def dataset_of(release: Release, view: Origin, split: str) -> datasets.Dataset:
     """One whole split, memory-mapped from the cache."""
     path = release.arrow_file(view, split)
-    table = MemoryMappedTable.from_file(str(path))
+    info = _info(view)
+    table = MemoryMappedTable.from_file(str(path)).cast(info.features.arrow_schema)
     return datasets.Dataset(
-        table, _info(view), datasets.NamedSplit(split), fingerprint=digest_of(str(path))[:16]
+        table, info, datasets.NamedSplit(split), fingerprint=digest_of(str(path))[:16]
     )
 
 
