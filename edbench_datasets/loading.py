@@ -8,7 +8,6 @@ from typing import Any
 import datasets
 import pyarrow as pa
 import pyarrow.compute as pc
-from datasets.arrow_reader import make_file_instructions
 from datasets.table import MemoryMappedTable
 
 from .errors import InputError, unknown_name
@@ -68,9 +67,7 @@ def dataset_of(release: Release, view: Origin, split: str) -> datasets.Dataset:
     path = release.arrow_file(view, split)
     info = _info(view)
     table = MemoryMappedTable.from_file(str(path)).cast(info.features.arrow_schema)
-    return datasets.Dataset(
-        table, info, datasets.NamedSplit(split), fingerprint=digest_of(str(path))[:16]
-    )
+    return datasets.Dataset(table, info, datasets.NamedSplit(split), fingerprint=digest_of(str(path))[:16])
 
 
 def _info(view: Origin) -> datasets.DatasetInfo:
@@ -86,24 +83,14 @@ def _select(release: Release, view: Origin, expression: str) -> datasets.Dataset
     names = release.splits(view)
     if expression.isidentifier() and expression != "all":
         return dataset_of(release, view, expression)
-    sizes = {name: release.count(view, name) for name in names}
-    infos = [datasets.SplitInfo(name, num_examples=size) for name, size in sizes.items()]
     try:
-        slices = make_file_instructions(
-            "split", infos, "+".join(names) if expression == "all" else expression, ""
+        instruction = datasets.ReadInstruction.from_spec(
+            "+".join(names) if expression == "all" else expression
         )
+        slices = instruction.to_absolute({name: release.count(view, name) for name in names})
     except ValueError as error:
         raise InputError(f"split {expression!r}: {error}") from None
-    parts = []
-    for piece in slices.file_instructions:
-        whole = dataset_of(release, view, piece["filename"].removeprefix("split-"))
-        parts.append(
-            whole.select(
-                range(piece["skip"], len(whole) if piece["take"] < 0 else piece["skip"] + piece["take"])
-            )
-        )
-    if not parts:
-        raise InputError(f"split {expression!r} selects no rows")
+    parts = [dataset_of(release, view, part.splitname).select(range(part.from_, part.to)) for part in slices]
     return datasets.concatenate_datasets(parts, info=_info(view)) if len(parts) > 1 else parts[0]
 
 

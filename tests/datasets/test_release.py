@@ -166,7 +166,8 @@ def test_a_folder_with_someone_elses_readme_is_refused(tmp_path):
 
 
 def test_verify_names_missing_and_altered_files(copy, capsys):
-    main(["verify", str(copy)])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main(["verify", str(copy)])
     assert "intact" in capsys.readouterr().out
     missing, altered = Release(copy).shards("ed5-ec")[:2]
     (copy / missing).unlink()
