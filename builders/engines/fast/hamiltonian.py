@@ -1,0 +1,187 @@
+"""The Kohn-Sham operator: a cheap model, plus its difference from the exact one at a nearby density."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edbench_datasets.arrays import Floats
+from edbench_datasets.density.basis import Basis
+from edbench_datasets.molecules.molecule import Molecule
+
+from ..base import EngineError
+from .fitting import Fitting, FittingPlan
+from .functional import Functional, GridIntegrator
+from .quadrature import COARSE, GridLevel
+from .shells import AnalyticIntegrals, group_shells
+
+# Psi4's threshold, on the overlap matrix of unit-norm functions.
+_LEAST_OVERLAP_EIGENVALUE = 1e-7
+_EXACT_VIRTUALS = 8
+_INTERPRETER_BYTES = 450 * 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """An energy as a function of the density matrices: its value and slope at one point."""
+
+    energy: float
+    potential: Floats
+    density: Floats
+
+    def energy_at(self, density: Floats) -> float:
+        """To first order. One spin stands for both where there is only one."""
+        return self.energy + 2 / len(density) * float(np.vdot(self.potential, density - self.density))
+
+    def __sub__(self, other: "Term") -> "Term":
+        return Term(self.energy - other.energy, self.potential - other.potential, self.density)
+
+
+class State(NamedTuple):
+    """The model at one set of orbitals. Matrices are [n_spins, n_basis, n_basis].
+
+    Attributes:
+        orbitals: per spin [n_orthonormal, n_orthonormal], the occupied ones first.
+        projector, fock: the density and the uncorrected Fock matrices, in the orthonormal basis.
+        energy: electronic, uncorrected.
+    """
+
+    orbitals: list[Floats]
+    coulomb: Term
+    exchange: Term
+    semilocal: Term
+    projector: Floats
+    fock: Floats
+    energy: float
+
+
+class Hamiltonian:
+    """Orbitals and Fock matrices are in an orthonormal basis, whose functions are the columns of `transform`."""
+
+    def __init__(
+        self,
+        molecule: Molecule,
+        basis: Basis,
+        fitting_basis: Basis,
+        functional: Functional,
+        memory_bytes: int,
+    ):
+        self.counts = (
+            [molecule.n_alpha] if molecule.multiplicity == 1 else [molecule.n_alpha, molecule.n_beta]
+        )
+        self._elements, self._functional = molecule.atomic_numbers, functional
+        self._shells = group_shells(molecule.atomic_numbers, molecule.positions, basis)
+        self.integrals = AnalyticIntegrals(molecule.atomic_numbers, self._shells.positions, basis)
+        self.overlap = self.integrals.matrix("int1e_ovlp")
+        norms = np.sqrt(np.diag(self.overlap))
+        eigenvalues, vectors = np.linalg.eigh(self.overlap / np.outer(norms, norms))
+        kept = eigenvalues > _LEAST_OVERLAP_EIGENVALUE
+        # Rounding errors grow along near-dependent directions, which hold next to no density.
+        damping = np.sqrt(eigenvalues[kept] / (eigenvalues[kept] + 1e-4))
+        self._error_weights = np.outer(damping, damping) / np.sqrt(2 * len(self.counts))
+        self.transform = vectors[:, kept] / np.sqrt(eigenvalues[kept]) / norms[:, None]
+        if molecule.n_alpha > kept.sum():
+            raise EngineError(f"{molecule.n_alpha} electrons of one spin do not fit in {kept.sum()} orbitals")
+        amplification = (self.transform**2).sum(axis=1)
+        self._sensitivity = np.maximum(np.sqrt(amplification) / 10, 1)
+
+        plan = FittingPlan(molecule.atomic_numbers, self._shells, fitting_basis, amplification)
+        needed = _INTERPRETER_BYTES + plan.memory_bytes(molecule.n_alpha)
+        if needed > memory_bytes:
+            raise EngineError(f"needs {needed / 1e9:.1f} GB of memory, and has {memory_bytes / 1e9:.1f} GB")
+        self.core = self.integrals.matrix("int1e_kin") + self.integrals.matrix("int1e_nuc")
+        self._fitting = Fitting(plan)
+        self._coarse = GridIntegrator(self._elements, self._shells, COARSE, self._sensitivity, keep=True)
+        self._grids: dict[GridLevel, GridIntegrator] = {}
+        zero = np.zeros((len(self.counts), *self.core.shape))
+        self._exchange_correction = self._semilocal_correction = Term(0.0, zero, zero)
+        # Until the first correction, a penalty keeps the wild early densities out of those directions.
+        self.correction = np.array([np.diag(1 - damping**2)] * len(self.counts))
+
+    def orthonormal(self, matrices: Floats) -> Floats:
+        return self.transform.T @ matrices @ self.transform
+
+    def occupied(self, orbitals: list[Floats]) -> list[Floats]:
+        """Per spin [n_basis, n_occupied]."""
+        return [self.transform @ spin[:, :count] for spin, count in zip(orbitals, self.counts, strict=True)]
+
+    def first_fock(self, guess: Floats) -> Floats:
+        """[n_orthonormal, n_orthonormal], from a density given as C @ C.T for either spin."""
+        fock: Floats = self.orthonormal(self.core + sum(term.potential[0] for term in self._model([guess])))
+        return fock + self.correction[0]
+
+    def evaluate(self, orbitals: list[Floats]) -> State:
+        coulomb, exchange, semilocal = self._model(self.occupied(orbitals))
+        fock = self.orthonormal(self.core + coulomb.potential + exchange.potential + semilocal.potential)
+        blocks = [spin[:, :count] for spin, count in zip(orbitals, self.counts, strict=True)]
+        projector = np.array([block @ block.T for block in blocks])
+        energy = self._one_electron(coulomb.density) + coulomb.energy + exchange.energy + semilocal.energy
+        return State(orbitals, coulomb, exchange, semilocal, projector, fock, energy)
+
+    def _one_electron(self, density: Floats) -> float:
+        return 2 * float(np.vdot(self.core, density.mean(axis=0)))
+
+    def commutator(self, state: State) -> Floats:
+        """[F, D] per spin, scaled so that its norm is the gradient's whether or not the spins differ."""
+        spins = zip(state.orbitals, self.counts, state.fock + self.correction, strict=True)
+        half = np.array([fock @ spin[:, :count] @ spin[:, :count].T for spin, count, fock in spins])
+        return self._weighted(half - half.transpose(0, 2, 1))
+
+    def distance(self, one: State, other: State) -> float:
+        return float(np.linalg.norm(self._weighted(one.projector - other.projector)))
+
+    def _weighted(self, matrices: Floats) -> Floats:
+        weighted: Floats = matrices * self._error_weights
+        return weighted
+
+    def _model(self, occupied: list[Floats]) -> tuple[Term, Term, Term]:
+        density = np.array([spin @ spin.T for spin in occupied])
+        coulomb = np.broadcast_to(self._fitting.coulomb(2 * density.mean(axis=0)), density.shape)
+        exchange = np.zeros_like(density)
+        for matrix, spin in zip(exchange, occupied, strict=True):
+            if self._functional.exact_exchange and spin.size:
+                matrix -= self._functional.exact_exchange * self._fitting.model_exchange(spin)
+        semilocal = Term(*self._coarse.integrate(self._functional, occupied), density)
+        return _quadratic(coulomb, density), _quadratic(exchange, density), semilocal
+
+    def correct(self, state: State, level: GridLevel) -> None:
+        """Make the operator exact at `state`, with the semilocal part on the grid `level`."""
+        if level not in self._grids:
+            self._grids[level] = GridIntegrator(self._elements, self._shells, level, self._sensitivity)
+        density = state.coulomb.density
+        semilocal = self._grids[level].integrate(self._functional, self.occupied(state.orbitals))
+        self._semilocal_correction = Term(*semilocal, density) - state.semilocal
+        if self._functional.exact_exchange:
+            spins = zip(state.orbitals, self.counts, state.exchange.potential, strict=True)
+            self._exchange_correction = _quadratic(
+                np.array([self._exchange_error(*spin) for spin in spins]), density
+            )
+        self.correction = self.orthonormal(
+            self._exchange_correction.potential + self._semilocal_correction.potential
+        )
+
+    def _exchange_error(self, orbitals: Floats, n_occupied: int, model: Floats) -> Floats:
+        """Exact less model exchange, wherever one side is an occupied or low virtual orbital."""
+        known = self.transform @ orbitals[:, : n_occupied + _EXACT_VIRTUALS]
+        error = (
+            -self._functional.exact_exchange * self._fitting.exchange_times(known, n_occupied) - model @ known
+        )
+        dual = self.overlap @ known
+        half: Floats = (error - dual @ (known.T @ error) / 2) @ dual.T
+        return half + half.T
+
+    def energies(self, state: State, density: Floats) -> tuple[float, float, float]:
+        """The one-electron, two-electron and semilocal energies at a density at or next to the state's."""
+        one_electron = self._one_electron(density)
+        two_electron = sum(
+            term.energy_at(density) for term in (state.coulomb, state.exchange, self._exchange_correction)
+        )
+        return (
+            one_electron,
+            two_electron,
+            state.semilocal.energy_at(density) + self._semilocal_correction.energy_at(density),
+        )
+
+
+def _quadratic(potential: Floats, density: Floats) -> Term:
+    return Term(float(np.vdot(potential, density)) / len(density), potential, density)
