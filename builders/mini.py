@@ -17,7 +17,7 @@ from edbench_datasets.molecules.graphs import quiet_rdkit
 from .sampling.scaffolds import parent, scaffold
 
 NCI_LIST = Path(RDConfig.RDDataDir, "NCI", "first_5K.smi")
-PAPER_ELEMENTS = frozenset("H He Be B C N O F Mg Si P S Cl Ar Ca Ti Zn Ga Ge As Se Br".split())
+PAPER_ELEMENTS = frozenset(["H", "He", "Be", "B", "C", "N", "O", "F", "Mg", "Si", "P", "S", "Cl", "Ar", "Ca", "Ti", "Zn", "Ga", "Ge", "As", "Se", "Br"])
 MAX_HEAVY_ATOMS = 20
 MOLECULES = 2000
 SPARES = 60

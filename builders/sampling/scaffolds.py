@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from rdkit import Chem
-from rdkit.Chem import rdMolHash
+from rdkit.Chem import rdMolHash, rdqueries
 
 
 def parent(graph: Chem.Mol) -> Chem.Mol:
@@ -36,7 +36,7 @@ def skeleton(graph: Chem.Mol) -> str:
 
 @lru_cache(maxsize=10_000)
 def framework(scaffold_smiles: str) -> str:
-    """A scaffold's rings and linkers without bond orders: all that is known when the bonds are perceived badly."""
+    """A scaffold's rings and linkers without bond orders: all that distances alone can tell."""
     graph = Chem.RWMol(Chem.MolFromSmiles(scaffold_smiles, sanitize=False))
     # What hangs off a scaffold is one atom deep: the oxygen of a carbonyl group, say.
     for index in reversed([atom.GetIdx() for atom in graph.GetAtoms() if atom.GetDegree() == 1]):
@@ -47,8 +47,6 @@ def framework(scaffold_smiles: str) -> str:
 
 @lru_cache
 def _marked_atom() -> Chem.Mol:
-    from rdkit.Chem import rdqueries
-
     query = rdqueries.NumRadicalElectronsGreaterQueryAtom(0)
     query.ExpandQuery(rdqueries.IsotopeGreaterQueryAtom(0), Chem.CompositeQueryType.COMPOSITE_OR)
     pattern = Chem.RWMol()

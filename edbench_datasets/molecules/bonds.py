@@ -1,13 +1,33 @@
 """Bonds perceived from a geometry. Positions are [n_atoms, 3], in Angstrom."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from ase.data import covalent_radii
 from rdkit import Chem
-from rdkit.Chem import rdDetermineBonds
+from scipy.optimize import LinearConstraint, milp
 
 from ..arrays import Bools, Floats, Ints
 from .checks import pair_distances
 from .graphs import canonical_smiles, quiet_rdkit
+
+# A Lewis structure costs 1 for each formal charge, and these for its other oddities.
+RADICAL_COST = 1.5
+EXPANDED_OCTET_COST = 0.4
+SEXTET_COST = 1.0
+# Tie-breaks: multiple bonds go where atoms are closest, and negative charges to electronegative atoms.
+LENGTH_COST = 0.5
+POLARITY_COST = 0.02
+
+
+class _State(NamedTuple):
+    """One way for an atom to take part in a Lewis structure."""
+
+    atom: int
+    charge: int
+    pi_bonds: int
+    cost: float
 
 
 def bonded(atomic_numbers: Ints, angstroms: Floats) -> Bools:
@@ -34,45 +54,58 @@ def connectivity(atomic_numbers: Ints, angstroms: Floats) -> Chem.Mol:
 
 
 def perceive_smiles(atomic_numbers: Ints, angstroms: Floats, charge: int) -> str | None:
-    """The Lewis structure with the fewest radicals and formal charges that RDKit finds, if it finds any."""
-    skeleton = connectivity(atomic_numbers, angstroms)
-    # RDKit places double bonds well in closed shells only, so a doublet is solved as its anion and its cation.
-    extra_charges = (-1, 1) if (atomic_numbers.sum() - charge) % 2 else (0,)
-    with quiet_rdkit():
-        attempts = [_lewis_structure(skeleton, charge, extra, as_charges=True) for extra in extra_charges]
-        if not any(graph and _oddness(graph) <= abs(charge) for graph in attempts):
-            attempts.append(_lewis_structure(skeleton, charge, 0, as_charges=False))
-        found = [graph for graph in attempts if graph]
-        return canonical_smiles(min(found, key=_oddness)) if found else None
+    """The Lewis structure with the fewest formal charges and radicals, or None, as for most metal complexes.
 
-
-def _lewis_structure(skeleton: Chem.Mol, charge: int, extra_charge: int, as_charges: bool) -> Chem.Mol | None:
-    graph = Chem.Mol(skeleton)
-    try:
-        if graph.GetNumAtoms() == 1:
-            graph.GetAtomWithIdx(0).SetFormalCharge(charge)
-        else:
-            rdDetermineBonds.DetermineBondOrders(graph, charge + extra_charge, as_charges, maxIterations=2000)
-            if extra_charge:
-                _take_back(graph, extra_charge)
-        for atom in graph.GetAtoms():
-            atom.SetNoImplicit(True)
-        Chem.SanitizeMol(graph)
-    except (ValueError, RuntimeError, IndexError):
+    It is solved as a small integer program. RDKit's own search misses radicals and many nitro compounds.
+    """
+    graph = connectivity(atomic_numbers, angstroms)
+    states = [state for atom in graph.GetAtoms() for state in _states(atom)]
+    if len({state.atom for state in states}) < len(atomic_numbers):
         return None
-    return graph if Chem.GetFormalCharge(graph) == charge else None
+    atoms, charges, pi_bonds, costs = (np.array(column) for column in zip(*states, strict=True))
+    bonds = list(graph.GetBonds())
+    ends = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], int).reshape(-1, 2)
+    stretch = pair_distances(angstroms)[tuple(ends.T)] / covalent_radii[atomic_numbers[ends]].sum(axis=1)
 
-
-def _take_back(graph: Chem.Mol, extra_charge: int) -> None:
-    """Make a radical of an atom with that charge, sparing the likes of nitro groups."""
-    Chem.Kekulize(graph, clearAromaticFlags=True)
-    carriers = [atom for atom in graph.GetAtoms() if atom.GetFormalCharge() == extra_charge]
-    if carriers:
-        lone = min(carriers, key=lambda atom: any(other.GetFormalCharge() for other in atom.GetNeighbors()))
-        lone.SetFormalCharge(0)
-
-
-def _oddness(graph: Chem.Mol) -> float:
-    return float(
-        sum(abs(atom.GetFormalCharge()) + 1.5 * atom.GetNumRadicalElectrons() for atom in graph.GetAtoms())
+    # The unknowns: whether each state is taken, then the pi bonds of each bond.
+    each_atom = np.arange(len(atomic_numbers))[:, None]
+    owns, touches = each_atom == atoms, (each_atom[:, :, None] == ends).any(axis=2)
+    constraints = [
+        LinearConstraint(np.hstack([owns, 0 * touches]), 1, 1),
+        LinearConstraint(np.hstack([-pi_bonds * owns, touches]), 0, 0),
+        LinearConstraint(np.append(charges, np.zeros(len(bonds))), charge, charge),
+    ]
+    objective = np.append(costs, LENGTH_COST * (stretch - 0.9))
+    solution = milp(
+        objective, integrality=1, bounds=(0, 2), constraints=constraints, options={"node_limit": 500}
     )
+    if solution.x is None:
+        return None
+    taken, extra_orders = np.split(solution.x.round().astype(int), [len(states)])
+    for atom, formal_charge in zip(graph.GetAtoms(), charges[taken == 1].tolist(), strict=True):
+        atom.SetFormalCharge(formal_charge)
+    for bond, extra in zip(bonds, extra_orders.tolist(), strict=True):
+        bond.SetBondType(Chem.BondType.values[1 + extra])
+    with quiet_rdkit():
+        if Chem.SanitizeMol(graph, catchErrors=True):
+            return None
+        Chem.AssignStereochemistryFrom3D(graph)
+        return canonical_smiles(graph)
+
+
+def _states(atom: Chem.Atom) -> Iterator[_State]:
+    table, number = Chem.GetPeriodicTable(), atom.GetAtomicNum()
+    outer = table.GetNOuterElecs(number)
+    if atom.GetDegree() and -1 in table.GetValenceList(number):  # a metal, which RDKit allows any valence
+        return
+    for charge in (0, -1, 1):
+        # An ion bonds like the element with as many electrons.
+        electrons = min(number - charge, 118)
+        valences = [each for each in table.GetValenceList(electrons) if each >= 0] if electrons else [0]
+        ionic = abs(charge) + POLARITY_COST * charge * outer + SEXTET_COST * (charge == 1 and outer <= 4)
+        for valence in valences:
+            expanded = valence > valences[0]
+            for radicals in range(1 if expanded else valence + 1):
+                if (pi_bonds := valence - radicals - atom.GetDegree()) >= 0:
+                    cost = ionic + RADICAL_COST * radicals + EXPANDED_OCTET_COST * expanded
+                    yield _State(atom.GetIdx(), charge, pi_bonds, cost)

@@ -57,7 +57,7 @@ def _search(folder: Path, resolved: Path, passed_over: set[Path]) -> Iterator[Pa
 
 
 def _faults_as_entries(file: str, entries: Iterator[tuple[str, Entry]]) -> Iterator[tuple[str, Entry]]:
-    """One bad file among the many in a folder or an archive is listed as refused; the others are still read."""
+    """A bad file in a folder or an archive is listed as refused, and the others are still read."""
     try:
         yield from entries
     except InputError as error:

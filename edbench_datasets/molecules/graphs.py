@@ -115,10 +115,10 @@ def _parse_smiles(text: str) -> Chem.Mol:
     if graph is None:
         reason = re.search(r"Parse Error: (.*?)(?: for input| while parsing|$)", log.messages, re.MULTILINE)
         raise InputError(f"{text[:80]!r} is not a SMILES" + (f": {reason[1][:80]}" if reason else ""))
-    if coordinates := re.search(r"\|(?:[^|]*,)?\(([^)]*)\)", text):
-        # RDKit would leave the other atoms at the origin.
-        if (given := coordinates[1].count(";") + 1) != graph.GetNumAtoms():
-            raise InputError(f"the CXSMILES has {graph.GetNumAtoms()} atoms but coordinates for {given}")
+    # RDKit would leave atoms without coordinates at the origin.
+    coordinates = re.search(r"\|(?:[^|]*,)?\(([^)]*)\)", text)
+    if coordinates and (given := coordinates[1].count(";") + 1) != graph.GetNumAtoms():
+        raise InputError(f"the CXSMILES has {graph.GetNumAtoms()} atoms but coordinates for {given}")
     return graph
 
 
@@ -128,13 +128,13 @@ def _parse_molfile(text: str) -> Chem.Mol:
     if graph is None:
         reason = re.search(r"Element '.*' not found", log.messages)
         raise InputError(
-            f"not a valid molfile: {reason[0] if reason else 'check its counts line and its atom and bond lines'}"
+            f"not a valid molfile: {reason[0] if reason else 'check its counts, atom and bond lines'}"
         )
     return graph
 
 
 def _singlet_marks(entry: Entry) -> int:
-    """How many atoms a molfile marks as singlet carbenes or the like; RDKit gives each two radical electrons."""
+    """How many atoms a molfile marks as singlets. RDKit gives each two radical electrons."""
     listed = [value for line in re.findall(r"\nM  RAD(.*)", entry.text) for value in line.split()[2::2]]
     return listed.count("1") + len(re.findall(r" RAD=1\b", entry.text))
 

@@ -29,9 +29,9 @@ def read_records(
 ) -> Iterator[Record]:
     """The records of files, folders and tar archives, or the first `limit` of them.
 
-    The inputs are read twice. The first pass finds the repeated names, so that no id depends on the order of the
-    records, and raises for an unreadable file before anything is yielded. It keeps 16 bytes per record.
-    Folders are searched without entering `exclude`.
+    The inputs are read twice. The first pass finds the repeated names, so that no id depends on the order
+    of the records, and raises for an unreadable file before anything is yielded. It keeps 16 bytes per
+    record. Folders are searched without entering `exclude`.
     """
     inputs = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     columns = Columns(id_column, smiles_column)

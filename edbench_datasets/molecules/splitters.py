@@ -1,7 +1,8 @@
-"""Cutting each format into entries. This runs on the driver for millions of records, so it does no chemistry."""
+"""Cutting each format into entries. This runs on the driver, millions of times, so it does no chemistry."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
@@ -67,7 +68,7 @@ def xyz_entries(text: IO[str], columns: Columns) -> Iterator[Entry]:
                 after_count = count.end()
         if not chunk:
             starts.append(len(rest))
-        for start, end in zip(starts, starts[1:], strict=False):
+        for start, end in pairwise(starts):
             frame = rest[start:end]
             if frame.strip():
                 number += 1

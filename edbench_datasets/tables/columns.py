@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import InputError
 
 LINE = "source line"
@@ -37,7 +37,7 @@ def where(table: pa.Table, row: int) -> str:
 
 
 def numbers(table: pa.Table, name: str, file: str | PathLike[str] | None = None) -> Floats:
-    """A column as float64 [rows], NaN where it is empty. Decimal commas are read where they are unambiguous."""
+    """A column as float64 [rows], NaN where it is empty. Decimal commas are read unless ambiguous."""
 
     def refuse(row: int, cause: str) -> InputError:
         return InputError(f"{name}: {cause}", file, where(table, row) if LINE in table.column_names else None)
@@ -49,7 +49,7 @@ def numbers(table: pa.Table, name: str, file: str | PathLike[str] | None = None)
 
 
 def number_lists(table: pa.Table, name: str, file: str | PathLike[str] | None = None) -> pa.ChunkedArray:
-    """A column as lists of float64. Text is `1 2 3`, `1;2;3` or `[1, 2, 3]`; an empty cell is an empty list."""
+    """A column as lists of float64. Text is `1 2 3`, `1;2;3` or `[1, 2, 3]`; null becomes empty."""
     pieces, first = [], 0
     for cells in table[name].chunks:
         if _is_text(cells.type):
@@ -60,7 +60,7 @@ def number_lists(table: pa.Table, name: str, file: str | PathLike[str] | None = 
             raise InputError(f"{name}: each row needs a list of numbers, not one {cells.type}", file)
         ends = np.cumsum(cells.value_lengths().fill_null(0).to_numpy(), dtype=np.int64)
 
-        def refuse(index: int, cause: str, ends: Floats = ends, first: int = first) -> InputError:
+        def refuse(index: int, cause: str, ends: Ints = ends, first: int = first) -> InputError:
             row = first + int(np.searchsorted(ends, index, side="right"))
             return InputError(
                 f"{name}: {cause}", file, where(table, row) if LINE in table.column_names else None
