@@ -162,7 +162,7 @@ def _scaled_coefficients(shell: Shell) -> list[float]:
         and all(1e-6 < exponent < 1e12 for exponent in exponents)
         and 1e-12 < sum(map(abs, shell.coefficients)) < 1e12
     ):
-        raise InputError(f"the basis set holds an impossible shell: {str(shell):.200}")
+        raise InputError(f"the basis set holds an impossible shell: {shell!s:.200}")
 
     def overlap(total: float) -> float:
         moments = math.prod((2 * k + 1) / (2 * total) for k in range(momentum))
@@ -171,5 +171,5 @@ def _scaled_coefficients(shell: Shell) -> list[float]:
     bare = [(a, c / math.sqrt(overlap(2 * a))) for a, c in zip(exponents, shell.coefficients, strict=True)]
     norm = math.fsum(c * d * overlap(a + b) for a, c in bare for b, d in bare)
     if norm <= 0:
-        raise InputError(f"the basis set holds a shell that is zero everywhere: {str(shell):.200}")
+        raise InputError(f"the basis set holds a shell that is zero everywhere: {shell!s:.200}")
     return [c / math.sqrt(norm) for _, c in bare]

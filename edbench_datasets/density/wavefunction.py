@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
+from .atoms import atoms_of, check_atoms
 from .basis import Basis, Primitives, basis_from_json, basis_to_json, rotate_orbitals
 from .cloud import Cloud, check_threshold
 from .codec import decode_orbitals, encode_orbitals
@@ -39,7 +40,7 @@ class Wavefunction:
     beta: Floats | None = None
 
     def __post_init__(self) -> None:
-        _check_atoms(self.atomic_numbers, self.positions)
+        check_atoms(self.atomic_numbers, self.positions)
         n_functions = self._primitives.n_functions
         for spin in (self.alpha, self.beta):
             if spin is not None and (spin.ndim != 2 or len(spin) != n_functions):
@@ -61,9 +62,7 @@ class Wavefunction:
         try:
             if missing := [column for column in _COLUMNS if row.get(column) is None]:
                 raise InputError(f"the row has no {missing[0]!r}; wavefunctions are in the config 'corpus'")
-            atomic_numbers = np.asarray(row["atomic_numbers"], np.int64)
-            positions = np.array(list(row["positions"]), np.float64)
-            _check_atoms(atomic_numbers, positions)
+            atomic_numbers, positions = atoms_of(row)
             basis = basis_from_json(row["basis"])
             n_functions = Primitives.of(atomic_numbers, positions, basis).n_functions
             return cls(
@@ -159,10 +158,3 @@ class Wavefunction:
 
     def _on_grid(self, grid: Grid, beta_sign: int) -> Field:
         return grid.filled(density_on_grid(self._primitives, *self._signed(beta_sign), grid))
-
-
-def _check_atoms(atomic_numbers: Ints, positions: Floats) -> None:
-    if atomic_numbers.ndim != 1 or not atomic_numbers.size or positions.shape != (len(atomic_numbers), 3):
-        raise InputError(f"positions of shape {positions.shape} do not fit {atomic_numbers.size} atoms")
-    if not np.isfinite(positions).all():
-        raise InputError("the positions hold NaN or infinity")

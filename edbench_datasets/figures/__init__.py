@@ -1,0 +1,49 @@
+"""Pictures of a row: its atoms with an isosurface or a thresholded cloud."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..cache import atomic_file
+from ..errors import InputError
+from .interactive import plotly_figure
+from .scene import Style, scene_of
+
+__all__ = ["Style", "density_figure", "save_figure"]
+
+
+def density_figure(
+    row: Mapping[str, Any], *, style: Style | None = None, level: float | None = None, spin: bool = False
+) -> Any:
+    """A plotly figure of a row of any config.
+
+    Args:
+        style: by default a surface where the row has orbitals or a grid, else a cloud, else the atoms alone.
+        level: the isovalue or the cloud's threshold, in e/Bohr^3. By default a surface encloses 85% of the
+            row's density, and a cloud has a task row's own points, or those from 0.05 upward.
+        spin: draw the spin density's surfaces, which needs a `corpus` row.
+    """
+    return plotly_figure(scene_of(row, style, level, spin))
+
+
+def save_figure(
+    row: Mapping[str, Any],
+    path: str | PathLike[str],
+    *,
+    style: Style | None = None,
+    level: float | None = None,
+    spin: bool = False,
+) -> None:
+    """Write `density_figure`'s picture as an `.html` page that works offline, or as a `.png`."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".html", ".png"):
+        raise InputError("a picture's name must end in .html or .png", path)
+    scene = scene_of(row, style, level, spin)
+    with atomic_file(Path(path)) as temporary:
+        if suffix == ".html":
+            plotly_figure(scene).write_html(temporary, include_plotlyjs=True, config={"displaylogo": False})
+        else:
+            from .still import write_png
+
+            write_png(scene, temporary)
