@@ -32,12 +32,12 @@ def scores_from_embeddings(
         shapes = f"{list(structures.shape)} and {list(densities.shape)}"
         raise InputError(f"both embeddings must have shape [{len(ids)}, width], not {shapes}")
     if not (finite := np.isfinite(structures + densities).all(axis=1)).all():
-        wrong = [ids[row] for row in np.flatnonzero(~finite)]
+        wrong = [ids[row] for row in np.flatnonzero(~finite).tolist()]
         raise InputError(f"NaN or infinity in the embeddings of {first_few(wrong)}")
     place = {name: row for row, name in enumerate(ids)}
     if missing := sorted(set(anchors).union(*pools) - place.keys()):
         raise InputError(f"no embedding for {first_few(missing)}; embed every row of the split")
-    structures, densities = _unit_rows(structures), _unit_rows(densities)
+    unit_structures, unit_densities = _unit_rows(structures), _unit_rows(densities)
 
     def scores(queries: Floats, keys: Floats) -> list[Floats]:
         # Not a matrix product, whose rounding depends on the row and would break ties between equals.
@@ -49,8 +49,8 @@ def scores_from_embeddings(
     return pa.table(
         {
             "id": anchors,
-            "density_to_structure": scores(densities, structures),
-            "structure_to_density": scores(structures, densities),
+            "density_to_structure": scores(unit_densities, unit_structures),
+            "structure_to_density": scores(unit_structures, unit_densities),
         }
     )
 

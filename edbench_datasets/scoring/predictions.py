@@ -45,7 +45,7 @@ class Questions:
         """The checked predictions by column, in the rows' order, with lists laid end to end."""
         file = predictions if isinstance(predictions, str | PathLike) else None
         if file is None:
-            table = _in_memory(predictions)
+            table = in_memory_table(predictions)
             table = table.select(self._choose(table.column_names, file))
         else:
             table = tables.read_table(
@@ -150,7 +150,7 @@ def _where(table: pa.Table, row: int) -> str:
     return tables.where(table, row) if tables.LINE in table.column_names else f"row {row + 1}"
 
 
-def _in_memory(predictions: Predictions) -> pa.Table:
+def in_memory_table(predictions: Predictions) -> pa.Table:
     try:
         if isinstance(predictions, Mapping):
             table = pa.table({str(name): _column(values) for name, values in predictions.items()})

@@ -52,7 +52,7 @@ class Scorer:
         self.questions = Questions(self.spec, truth)
         if self.questions.lengths is not None and not self.questions.lengths.any():
             raise InputError(f"these rows have no {self.kind.listed_by} to score")
-        self._answers = self.kind.answers(self.spec, truth)
+        self.answers = self.kind.answers(self.spec, truth)
         self._by_id = pc.sort_indices(self.questions.ids).to_numpy()
         self.sorted_ids: list[str] = self.questions.ids.take(self._by_id).to_pylist()
 
@@ -61,7 +61,7 @@ class Scorer:
 
     def outcomes(self, predicted: Arrays) -> Arrays:
         """Per-molecule results of what `questions.read` gave, in the order of `sorted_ids`."""
-        outcomes = self.kind.outcomes(self.spec, self._answers, predicted)
+        outcomes = self.kind.outcomes(self.spec, self.answers, predicted)
         return {name: values[self._by_id] for name, values in outcomes.items()}
 
     def report(self, outcomes: Arrays) -> Report:

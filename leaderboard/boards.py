@@ -1,0 +1,99 @@
+"""Which entries are ranked together."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from edbench_datasets.errors import InputError, unknown_name
+from edbench_datasets.release.origin import Origin
+from edbench_datasets.release.reader import Release
+from edbench_datasets.tasks.kinds import TaskKind, kind_of
+from edbench_datasets.tasks.spec import TaskSpec
+
+PAPER_THRESHOLDS = (0.1, 0.15, 0.2)
+
+
+@dataclass(frozen=True)
+class Board:
+    """A test split, the inputs that models may see and, where labels are ranked apart, the `target` label."""
+
+    view: Origin
+    track: str
+    target: str | None = None
+
+    @classmethod
+    def choose(cls, view: Origin, track: str | None = None, target: str | None = None) -> "Board":
+        """The board with these choices checked, and defaults for those left out."""
+        known = targets(view.spec)
+        if target is not None and target not in known:
+            raise unknown_name(f"{view.config} target", target, filter(None, known))
+        return cls(view, view.spec.track(track), target or known[0])
+
+    @classmethod
+    def from_keys(cls, release: Release, keys: Iterable[str]) -> list["Board"]:
+        """Those of the boards that belong to `release`. A store may hold other releases' too."""
+        return [
+            cls(scored_view(release, config, scheme, threshold), track, target)
+            for fingerprint, config, scheme, threshold, track, target in map(json.loads, keys)
+            if config in release.tasks and release.entry(config).fingerprint == fingerprint
+        ]
+
+    @property
+    def key(self) -> str:
+        """How the store names this board. The release counts by its content, not by its name."""
+        view = self.view
+        return json.dumps(
+            [view.fingerprint, view.config, view.scheme, self.threshold, self.track, self.target]
+        )
+
+    @property
+    def spec(self) -> TaskSpec:
+        return self.view.spec
+
+    @property
+    def kind(self) -> TaskKind:
+        return kind_of(self.spec)
+
+    @property
+    def threshold(self) -> float | None:
+        return self.view.threshold if self.spec.kind == "field" else None
+
+    @property
+    def query(self) -> dict[str, str]:
+        """The parameters that name this board in a page's or an API call's address."""
+        view = self.view
+        named = {"task": view.config, "track": self.track, "target": self.target, "scheme": view.scheme}
+        values = {**named, "threshold": self.threshold}
+        return {name: str(value) for name, value in values.items() if value is not None}
+
+    @property
+    def title(self) -> str:
+        view = self.view
+        facts = [self.target, f"{self.track} track", f"{view.scheme} split"]
+        if self.threshold is not None:
+            facts.append(f"threshold {self.threshold:g}")
+        release = f"{view.config} of release {view.release} ({view.fingerprint[:12]})"
+        return f"{release}: {', '.join(filter(None, facts))}"
+
+
+def targets(spec: TaskSpec) -> list[str | None]:
+    return [*spec.label_names] if kind_of(spec).separate_labels(spec) else [None]
+
+
+def scored_view(
+    release: Release, config: str, scheme: str | None = None, threshold: float | None = None
+) -> Origin:
+    """A threshold changes the answers of a field task only, so the other tasks' boards ignore it."""
+    spec = release.view(config).spec
+    view = release.view(config, scheme, threshold if spec.kind == "field" else None)
+    if spec.hidden and view.threshold != spec.threshold:
+        raise InputError(f"the hidden test split of {config} is scored at threshold {spec.threshold} only")
+    return view
+
+
+def usual_thresholds(spec: TaskSpec) -> list[float]:
+    """The thresholds of a field task that have a board from the start."""
+    if spec.kind != "field" or spec.threshold is None:
+        return []
+    higher = [] if spec.hidden else [value for value in PAPER_THRESHOLDS if value > spec.threshold]
+    return [spec.threshold, *higher]

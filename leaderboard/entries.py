@@ -1,0 +1,58 @@
+"""What a board records about one result."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from edbench_datasets.arrays import Floats
+from edbench_datasets.scoring.submission import About
+from edbench_datasets.tasks.spec import Stored
+
+EntryKind = Literal["submitted", "floor", "baseline"]
+
+
+class Metric(Stored):
+    """The mean and standard deviation over runs (None for one run), and the mean's 95% interval."""
+
+    mean: float
+    deviation: float | None
+    low: float
+    high: float
+    unit: str
+
+
+class Scores(Stored):
+    n_molecules: int
+    metrics: dict[str, Metric]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Attributes:
+    runs: the digests that name each run's files.
+    has_predictions: False where only the per-molecule outcomes are kept.
+    samples: the headline metric on each bootstrap resample.
+    """
+
+    runs: tuple[str, ...]
+    has_predictions: bool
+    scores: Scores
+    samples: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """`board` is the board's key. Floors and baselines have no `owner`."""
+
+    id: int
+    board: str
+    kind: EntryKind
+    owner: str
+    created: datetime
+    about: About
+    result: Result
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return self.result.scores.metrics

@@ -1,0 +1,220 @@
+"""The leaderboard of one release. The pages, the API and the commands all go through it."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from edbench_datasets.errors import InputError
+from edbench_datasets.release.origin import Origin
+from edbench_datasets.release.reader import Release
+from edbench_datasets.scoring import Scorer
+from edbench_datasets.scoring.answers import Answers
+from edbench_datasets.scoring.floors import FLOORS, floor_predictions
+from edbench_datasets.scoring.predictions import Predictions, Questions
+from edbench_datasets.scoring.reference import REFERENCE_FOLDER, read_outcomes, references
+from edbench_datasets.scoring.scorer import truth_columns
+from edbench_datasets.scoring.submission import MAX_RUNS, About, Receipt, Submission
+
+from .access import NotAllowedError, User
+from .boards import Board, scored_view, targets, usual_thresholds
+from .entries import Entry
+from .marking import Marker, Results, unpacked_limit
+from .standings import Standings
+from .store import Draft, Store
+
+DAILY_LIMIT = 5
+
+_ViewKey = tuple[str, str | None, float | None]
+
+
+class Leaderboard:
+    def __init__(
+        self,
+        release: Release,
+        store: Store,
+        answers: Answers | None = None,
+        daily_limit: int = DAILY_LIMIT,
+        reference_folder: Path = REFERENCE_FOLDER,
+    ):
+        if not release.tasks:
+            raise InputError(f"release {release!r} has no task to rank")
+        self.release, self.store, self.daily_limit = release, store, daily_limit
+        self._answers, self._reference_folder = answers, reference_folder
+        self._markers: dict[_ViewKey, Marker] = {}
+        self._seeded: set[_ViewKey] = set()
+        self._opening: defaultdict[_ViewKey, threading.RLock] = defaultdict(threading.RLock)
+        # A paper-sized field takes gigabytes to score.
+        self._scoring = threading.Semaphore(2)
+
+    def board(
+        self,
+        task: str | None = None,
+        track: str | None = None,
+        target: str | None = None,
+        scheme: str | None = None,
+        threshold: float | None = None,
+    ) -> Board:
+        """A board that anyone may look at."""
+        view = scored_view(self.release, task or next(iter(self.release.tasks)), scheme, threshold)
+        self._require_open(view)
+        return Board.choose(view, track, target)
+
+    def thresholds(self, view: Origin) -> list[float]:
+        """The thresholds at which a field task has a board."""
+        used = [board.threshold for board in self.boards_in_use() if board.view.config == view.config]
+        return sorted({*usual_thresholds(view.spec), *(value for value in used if value is not None)})
+
+    def boards_in_use(self) -> list[Board]:
+        return Board.from_keys(self.release, self.store.counts())
+
+    def standings(self, board: Board) -> Standings:
+        self._seed(board.view)
+        return Standings(board, self.store.entries(board))
+
+    def entry(self, entry_id: int) -> tuple[Board, Entry]:
+        entry = self.store.entry(entry_id)
+        if entry and (boards := Board.from_keys(self.release, [entry.board])):
+            return boards[0], entry
+        raise InputError(
+            f"release {self.release.name} has no entry {entry_id} here; it may have been withdrawn"
+        )
+
+    def questions(self, view: Origin) -> Questions:
+        return Questions(view.spec, self.release.table(view, "test", Questions.columns(view.spec)))
+
+    def submit(self, submission: Submission, runs: Sequence[Predictions], user: User) -> list[Receipt]:
+        """Score and store one model's runs, or refuse them all. A check gives no receipts."""
+        view = scored_view(self.release, submission.config, submission.scheme, submission.threshold)
+        if submission.fingerprint not in (None, view.fingerprint):
+            raise InputError(
+                f"this leaderboard ranks {view.config} of release {view.release} ({view.fingerprint[:12]}), "
+                f"and the predictions are for other data ({submission.fingerprint[:12]})"
+            )
+        if not user.operator:
+            self._require_open(view)
+        if not 1 <= len(runs) <= MAX_RUNS:
+            raise InputError(f"give 1 to {MAX_RUNS} predictions files, one for each training seed")
+        if submission.about is None:
+            questions = self.questions(view)
+            with self._scoring:
+                for run in runs:
+                    questions.read(run, unpacked_limit(questions))
+            return []
+        about = _with_track(submission.about, view)
+        with _staging() as staged:
+            marker = self.marker(view)
+            with self._scoring:
+                drafts = _drafts(view, about, marker.mark_predictions(runs, staged))
+            self._seed(view)
+            limit = self.daily_limit if view.spec.hidden else None
+            placed = self.store.add(drafts, staged, "submitted", user.name, daily_limit=limit)
+        return [
+            self.standings(draft.board).receipt(*place) for draft, place in zip(drafts, placed, strict=True)
+        ]
+
+    def withdraw(self, entry_id: int, user: User) -> Entry:
+        _, entry = self.entry(entry_id)
+        if not (user.operator or user.name == entry.owner):
+            raise NotAllowedError(f"only its owner or the operator can withdraw entry {entry_id}")
+        self.store.withdraw(entry_id)
+        return entry
+
+    def rescore(self) -> Iterator[tuple[Entry, bool]]:
+        """Score every entry again from its kept files; yield each, and whether its scores changed."""
+        for board in self.boards_in_use():
+            marker = self.marker(board.view)
+            for entry in self.store.entries(board):
+                old = entry.result
+                with _staging() as staged:
+                    if old.has_predictions:
+                        files = [self.store.run_file(run, "predictions") for run in old.runs]
+                        new = marker.mark_predictions(files, staged)[board.target]
+                    else:
+                        outcomes = [read_outcomes(self.store.run_file(run, "outcomes")) for run in old.runs]
+                        new = marker.mark_outcomes(outcomes, staged)[None]
+                    self.store.replace_result(entry.id, new, staged)
+                yield entry, new.scores != old.scores
+
+    def marker(self, view: Origin) -> Marker:
+        key = _key(view)
+        with self._opening[key]:
+            if key not in self._markers:
+                if view.spec.hidden and self._answers:
+                    truth, seed = self._answers.truth(self.release, view), self._answers.seed
+                else:
+                    truth, seed = self.release.table(view, "test", truth_columns(view.spec)), 0
+                self._markers[key] = Marker(Scorer(view, truth), seed)
+            return self._markers[key]
+
+    def _require_open(self, view: Origin) -> None:
+        """Each new threshold costs a copy of the data, so only the operator may open one."""
+        if view.threshold != view.spec.threshold and view.threshold not in (known := self.thresholds(view)):
+            listed = ", ".join(f"{value:g}" for value in known)
+            raise InputError(
+                f"{view.config} has boards at the thresholds {listed}; its operator can add more"
+            )
+
+    def _seed(self, view: Origin) -> None:
+        """Give the view's boards the floors and stored baselines that they have never had."""
+        if (key := _key(view)) in self._seeded:
+            return
+        with self._opening[key]:
+            if key not in self._seeded:
+                self._add_floors(view)
+                self._add_baselines(view)
+                self._seeded.add(key)
+
+    def _add_floors(self, view: Origin) -> None:
+        board = Board.choose(view)
+        usable = [name for name, floor in FLOORS.items() if floor.tracks(view.spec)]
+        if not (lacking := [name for name in usable if not self.store.has_held(board, "floor", name)]):
+            return
+        for name, predictions in floor_predictions(self.release, view).items():
+            if name in lacking:
+                with _staging() as staged:
+                    results = self.marker(view).mark_predictions([predictions], staged)
+                    # A floor stands on every track's board, whatever it reads: it is there to be beaten.
+                    about = About(name=name, description=FLOORS[name].description)
+                    abouts = [about.model_copy(update={"track": track}) for track in view.spec.tracks]
+                    drafts = [draft for about in abouts for draft in _drafts(view, about, results)]
+                    self.store.add(drafts, staged, "floor")
+
+    def _add_baselines(self, view: Origin) -> None:
+        for reference, files in references(view, self._reference_folder):
+            about = reference.about
+            boards = [Board.choose(view, about.track, target) for target in targets(view.spec)]
+            if new := [board for board in boards if not self.store.has_held(board, "baseline", about.name)]:
+                marker = self.marker(view)
+                with _staging() as staged:
+                    if reference.content == "outcomes":
+                        results = marker.mark_outcomes(map(read_outcomes, files), staged)
+                    else:
+                        results = marker.mark_predictions(files, staged)
+                    if drafts := [draft for draft in _drafts(view, about, results) if draft.board in new]:
+                        day = datetime.combine(reference.day, time(), UTC)
+                        self.store.add(drafts, staged, "baseline", created=day)
+
+
+def _key(view: Origin) -> _ViewKey:
+    return view.config, view.scheme, view.threshold
+
+
+def _with_track(about: About, view: Origin) -> About:
+    """No default where there is a choice: it would rank a model among those that saw other inputs."""
+    if about.track is None and len(view.spec.tracks) > 1:
+        raise InputError(f"say which inputs the model saw: the track is one of {', '.join(view.spec.tracks)}")
+    return about.model_copy(update={"track": view.spec.track(about.track)})
+
+
+def _drafts(view: Origin, about: About, results: Results) -> list[Draft]:
+    return [Draft(Board.choose(view, about.track, target), about, each) for target, each in results.items()]
+
+
+@contextmanager
+def _staging() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="edbench-") as folder:
+        yield Path(folder)
