@@ -34,6 +34,7 @@ def load_dataset(
     revision: str | None = None,
     threshold: float | None = None,
     split_scheme: str | None = None,
+    fold: int | None = None,
     num_points: int = DEFAULT_POINTS,
 ) -> Any:
     """Load one config of a release, with the meanings that `datasets.load_dataset` gives these arguments.
@@ -46,6 +47,7 @@ def load_dataset(
         revision: `"mini"` (bundled) or `"paper"` (the published data), or a Hub revision.
         threshold: keep the voxels with at least this density, e/Bohr^3. By default 0.05.
         split_scheme: `"scaffold"` (the default) or `"random"`.
+        fold: for the metal complexes, 0 to 9. Without it their one split, `test`, holds every row.
         num_points: put this many points of each cloud in farthest-point order, at least 2,048.
 
     Returns:
@@ -54,6 +56,8 @@ def load_dataset(
     release = open_release(path, revision, config=name)
     if name is None:
         raise InputError(f"name a config of release {release.name}: {', '.join(release.configs)}")
+    if fold is not None:
+        split_scheme = release.view(name).spec.scheme(split_scheme, fold)
     view = release.view(name, split_scheme, threshold, num_points)
     load = partial(_stream if streaming else _select, release, view)
     if split is None:

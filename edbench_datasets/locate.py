@@ -7,6 +7,7 @@ from pathlib import Path
 from .errors import InputError
 from .release.manifest import MANIFEST_NAME
 from .release.reader import HUB_PREFIX, Release
+from .tasks.metals import METAL_TASKS
 
 DEFAULT_RELEASE = "edbench"
 MINI_FOLDER = Path(__file__).parent / "data" / "mini"
@@ -20,15 +21,21 @@ def open_release(
 
     Args:
         source: `"edbench"` (the folder of that name if there is one, else the bundled release), `"mini"`,
-            `"paper"`, a folder, or a Hub id. Write `./mini` for a folder called `mini`.
+            `"paper"`, `"tmc"`, a folder, or a Hub id. Write `./mini` for a folder called `mini`.
         revision: `"mini"` or `"paper"` with `"edbench"`; a branch, tag or commit with a Hub id.
-        config: the task that is wanted. The published data are fetched one task at a time.
+        config: the task that is wanted. The published data are fetched one task at a time, and a metal
+            complexes' task means `"tmc"` in place of the bundled release or `"paper"`.
     """
     if source == DEFAULT_RELEASE and revision is not None:
         if revision not in _NAMED:
             raise InputError(f"the revision of {DEFAULT_RELEASE!r} is 'mini' or 'paper', not {revision!r}")
         source, revision = revision, None
-    if source == "mini" or (source == DEFAULT_RELEASE and not Path(source).is_dir()):
+    bundled = source == DEFAULT_RELEASE and not Path(source).is_dir()
+    if source == "tmc" or (config in METAL_TASKS and (bundled or source == "paper")):
+        from .sources.tmc.cached import tmc_release
+
+        return tmc_release(config if config in METAL_TASKS else None)
+    if source == "mini" or bundled:
         return Release(MINI_FOLDER)
     if source == "paper":
         from .sources.paper import paper_release

@@ -1,7 +1,7 @@
 """A score, with everything needed to tell what it can be compared with."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Report:
     pool_size: the most candidates that a retrieval row has; None for other tasks.
     headline: the metric that ranks entries; None if the predicted labels differ in unit.
     units: each metric's unit; empty for fractions and correlations.
+        by_charge: for the metal complexes, `n_molecules` and each label's MAE per total charge.
     """
 
     release: str
@@ -24,6 +25,7 @@ class Report:
     metrics: dict[str, float]
     units: dict[str, str]
     notes: tuple[str, ...] = ()
+    by_charge: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1, allow_nan=False)
@@ -38,4 +40,7 @@ class Report:
         lines = [f"{self.config} of release {self.release} ({self.fingerprint[:12]}): {', '.join(facts)}"]
         for name, value in self.metrics.items():
             lines.append(f"  {name:<{width}}  {value:.6g} {self.units[name]}".rstrip())
+        for charge, errors in self.by_charge.items():
+            shown = ", ".join(f"{name} {value:.4g}" for name, value in errors.items() if name in self.metrics)
+            lines.append(f"  charge {charge:>2} ({errors['n_molecules']:,} molecules): {shown}")
         return "\n".join([*lines, *self.notes])

@@ -40,7 +40,7 @@ def score(origin: Origin, truth: pa.Table, predictions: Predictions) -> Report:
 
 
 def truth_columns(spec: TaskSpec) -> list[str]:
-    return ["id", *kind_of(spec).truth_columns]
+    return ["id", *kind_of(spec).truth_columns, *(["charge"] if spec.folds else [])]
 
 
 class Scorer:
@@ -55,6 +55,7 @@ class Scorer:
         self.answers = self.kind.answers(self.spec, truth)
         self._by_id = pc.sort_indices(self.questions.ids).to_numpy()
         self.sorted_ids: list[str] = self.questions.ids.take(self._by_id).to_pylist()
+        self._charges = truth["charge"].to_numpy()[self._by_id] if self.spec.folds else None
 
     def score(self, predictions: Predictions) -> Report:
         return self.report(self.outcomes(self.questions.read(predictions)))
@@ -84,7 +85,19 @@ class Scorer:
             metrics=metrics,
             units=units,
             notes=tuple(kind.notes(outcomes)),
+            by_charge=self._by_charge(outcomes),
         )
+
+    def _by_charge(self, outcomes: Arrays) -> dict[str, dict[str, float]]:
+        if self._charges is None:
+            return {}
+        charges, counts = np.unique(self._charges, return_counts=True)
+        metrics = self.kind.metrics(self.spec, outcomes, (self._charges == charges[:, None]).astype(float))
+        return {
+            str(charge): {"n_molecules": int(counts[place])}
+            | {name: float(values[place]) for name, values in metrics.items() if name.startswith("mae_")}
+            for place, charge in enumerate(charges)
+        }
 
 
 def _require_answers(origin: Origin, truth: pa.Table) -> None:

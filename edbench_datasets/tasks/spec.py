@@ -11,6 +11,7 @@ Kind = Literal["regression", "classification", "retrieval", "field"]
 SPLITS = ("train", "validation", "test")
 STRUCTURE_COLUMNS = ("atomic_numbers", "positions", "charge", "multiplicity")
 DENSITY_COLUMNS = ("points", "density")
+FOLD_PREFIX = "fold-"
 DEFAULT_THRESHOLD = 0.05
 DEFAULT_POINTS = 2048
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
@@ -57,6 +58,11 @@ class TaskSpec(Stored):
     def label_names(self) -> list[str]:
         return [label.name for label in self.labels]
 
+    @property
+    def folds(self) -> list[str]:
+        """The split schemes that are the folds of one cross-validation, in order."""
+        return [scheme for scheme in self.split_schemes if scheme.startswith(FOLD_PREFIX)]
+
     def track(self, name: str | None) -> str:
         """`name`, checked, or the default track."""
         if name is None:
@@ -65,8 +71,15 @@ class TaskSpec(Stored):
             raise unknown_name(f"{self.name} track", name, self.tracks)
         return name
 
-    def scheme(self, name: str | None) -> str:
-        """`name`, checked, or the default split scheme."""
+    def scheme(self, name: str | None, fold: int | None = None) -> str:
+        """`name`, checked, or the scheme of `fold`, or the default split scheme."""
+        if fold is not None:
+            if name is not None:
+                raise InputError("give a fold or a split scheme, not both")
+            if f"{FOLD_PREFIX}{fold}" not in self.folds:
+                known = f"folds 0 to {len(self.folds) - 1}" if self.folds else "no folds"
+                raise InputError(f"{self.name} has {known}, so there is no fold {fold!r}")
+            return f"{FOLD_PREFIX}{fold}"
         if name is None:
             return self.split_schemes[0]
         if name not in self.split_schemes:

@@ -1,0 +1,1 @@
+"""The transition-metal complexes of Cho et al.: TM-GSspin+, tmPHOTO and Octa-MK."""
