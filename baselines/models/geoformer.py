@@ -1,0 +1,144 @@
+"""GeoFormer, a transformer on atoms whose pair features gather the geometry around both ends."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edbench_datasets.batches import Batch
+from edbench_datasets.errors import InputError
+from edbench_datasets.tasks.spec import TaskSpec
+
+from ..layers.atoms import AtomEmbedding, Pairs, atom_pairs, gaussians, molecule_numbers
+from ..layers.segments import segment_sum
+from ..training import Network, Settings
+from .presets import preset_settings
+
+_ELEMENT_ROWS = 100
+_BASES = 32
+# The bases are laid out for distances up to this; another cutoff stretches them.
+_REACH = 5.0
+
+
+class GeoFormerLayer(nn.Module):
+    def __init__(self, width: int, heads: int):
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value, self.pair_filter = (nn.Linear(width, width) for _ in range(4))
+        self.attention_norm = nn.LayerNorm(width)
+        self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.SiLU(), nn.Linear(4 * width, width))
+        self.feed_forward_norm = nn.LayerNorm(width)
+
+    def forward(
+        self, atoms: Tensor, of_pairs: Tensor, pairs: Pairs, envelope: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The atoms' new features [N, width], and the messages [E, width] that they received."""
+        products = (
+            self.query(atoms).index_select(0, pairs.receivers)
+            * self.key(atoms).index_select(0, pairs.senders)
+            * functional.silu(self.pair_filter(of_pairs))
+        )
+        attention = functional.silu(products.unflatten(1, (self.heads, -1)).sum(2)) * envelope
+        values = self.value(atoms).index_select(0, pairs.senders).unflatten(1, (self.heads, -1))
+        messages = (attention[..., None] * values).flatten(1)
+        atoms = self.attention_norm(atoms + segment_sum(messages, pairs.receivers, len(atoms)))
+        return self.feed_forward_norm(atoms + self.feed_forward(atoms)), messages
+
+
+class PairUpdate(nn.Module):
+    def __init__(self, width: int):
+        super().__init__()
+        self.message = nn.Linear(width, width)
+        self.ends = nn.Linear(width, 2 * width, bias=False)
+        self.gate = nn.Linear(width, width)
+
+    def forward(self, of_pairs: Tensor, messages: Tensor, pairs: Pairs, n_atoms: int) -> Tensor:
+        overlap = torch.zeros_like(of_pairs)
+        for component in functional.normalize(pairs.vectors, dim=1).split(1, 1):
+            # The message layer is linear, so it can follow the sum over an atom's pairs.
+            moment = functional.linear(
+                segment_sum(messages * component, pairs.receivers, n_atoms), self.message.weight
+            )
+            moment = moment + segment_sum(component, pairs.receivers, n_atoms) * self.message.bias
+            near, far = self.ends(moment).chunk(2, 1)
+            overlap.addcmul_(near.index_select(0, pairs.receivers), far.index_select(0, pairs.senders))
+        return of_pairs + functional.silu(self.gate(of_pairs)) * overlap
+
+
+class GeoFormer(Network):
+    """Only the pairs within the cutoff are formed: the envelope silences the others.
+
+    Args:
+        cutoff: in Bohr.
+        typical_atoms: divides the sum over atoms, to keep it near the size of standardised labels.
+        charge_spin_width: of the tables of the charge and spin embedding; 0 leaves it out.
+    """
+
+    tracks = ("structure",)
+
+    def __init__(
+        self,
+        n_outputs: int,
+        width: int = 256,
+        layers: int = 9,
+        heads: int = 8,
+        cutoff: float = 5.0,
+        typical_atoms: float = 1.0,
+        charge_spin_width: int = 0,
+    ):
+        super().__init__(n_outputs)
+        if width % heads:
+            raise InputError(f"GeoFormer's width, {width}, must be a multiple of its {heads} heads")
+        self.cutoff, self.typical_atoms = cutoff, typical_atoms
+        self.embedding = AtomEmbedding(_ELEMENT_ROWS, width, charge_spin_width)
+        self.embedding_norm = nn.LayerNorm(width)
+        self.pair_embedding = nn.Linear(_BASES, width)
+        self.layers = nn.ModuleList(GeoFormerLayer(width, heads) for _ in range(layers))
+        self.pair_updates = nn.ModuleList(PairUpdate(width) for _ in range(layers))
+        # The authors' parameter count includes the last update, which nothing reads.
+        self.pair_updates[-1].requires_grad_(False)
+        self.readout = nn.Sequential(
+            nn.Linear(width, width // 2), nn.SiLU(), nn.Linear(width // 2, n_outputs)
+        )
+        for module in self.modules():
+            if isinstance(module, nn.Linear):
+                nn.init.xavier_uniform_(module.weight)
+                if module.bias is not None:
+                    nn.init.zeros_(module.bias)
+
+    @classmethod
+    def settings(cls, preset: str, task: TaskSpec) -> Settings:
+        architecture = {
+            "width": 64,
+            "layers": 4,
+            "heads": 4,
+            "cutoff": 7.5,
+            "typical_atoms": 25.0,
+            "charge_spin_width": 16,
+        }
+        return preset_settings(
+            preset, task, {"architecture": architecture, "learning_rate": 1e-3, "epochs": 40}
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        atoms = self.embedding_norm(self.embedding(batch))
+        pairs = atom_pairs(batch, self.cutoff, with_self=True)
+        fraction = pairs.vectors.norm(dim=1, keepdim=True) / self.cutoff
+        envelope = ((math.pi * fraction).cos() + 1) / 2
+        of_pairs = functional.silu(self.pair_embedding(envelope * _bases(_REACH * fraction)))
+        for layer, update in zip(self.layers, self.pair_updates, strict=True):
+            atoms, messages = layer(atoms, of_pairs, pairs, envelope)
+            if layer is not self.layers[-1]:
+                of_pairs = update(of_pairs, messages, pairs, len(atoms))
+        return (
+            segment_sum(self.readout(atoms), molecule_numbers(batch.atom_mask), len(batch))
+            / self.typical_atoms
+        )
+
+
+def _bases(distances: Tensor) -> Tensor:
+    """[E, 32] from [E, 1]: Gaussians in exp(-distance)."""
+    lowest = math.exp(-_REACH)
+    means = torch.linspace(lowest, 1, _BASES, dtype=distances.dtype, device=distances.device)
+    return gaussians((-distances).exp() - means, 2 * (1 - lowest) / _BASES)

@@ -1,0 +1,100 @@
+"""PointVector-S, which lifts each channel of a neighbour to a 3-vector before pooling."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edbench_datasets.tasks.spec import TaskSpec
+
+from ..layers.neighbourhoods import Neighbourhoods
+from ..layers.norm import Copies, FoldedBatchNorm, LinearNorm, VectorNorm
+from ..training import Settings
+from .point_network import CPU_RADII, PointNetwork
+from .presets import preset_settings
+
+_SLOPE = 0.2
+
+
+class VectorStage(nn.Module):
+    def __init__(self, width: int):
+        super().__init__()
+        self.difference = FoldedBatchNorm(width)
+        self.offset = VectorNorm(width)
+        self.azimuth = LinearNorm(width, width)
+        self.inclination = LinearNorm(width, width)
+        self.length = nn.Linear(width, width, bias=False)
+        self.projection = nn.Parameter(torch.empty(3, width).uniform_(-(3**-0.5), 3**-0.5))
+        self.projection_norm = FoldedBatchNorm(width)
+        self.widen = LinearNorm(width, 2 * width)
+        self.skip = LinearNorm(width, 2 * width)
+
+    def forward(self, features: Tensor, balls: Neighbourhoods) -> Tensor:
+        own = balls.at_centres(features)
+        if balls.offsets.any():
+            differences = balls.at_senders(features).sub_(balls.at_receivers(own))
+            x, y, z = map(balls.largest, self._lift(differences, balls.offsets, balls.copies))
+            pooled = self._project(x, y, z)
+        else:
+            # Every centre hears only itself, so one edge stands for all. Done edge by edge, three norms of
+            # zero variance would magnify float32 rounding until it swamped the gradient.
+            zero = own.new_zeros(1, own.shape[1])
+            vectors = self._lift(zero, balls.offsets[:1], Copies.of_one(zero, balls.copies.total))
+            pooled = self._project(*vectors, Copies.of_one(zero, len(balls)))
+        return functional.leaky_relu_(self.skip(own).add_(pooled), _SLOPE)
+
+    def _lift(self, differences: Tensor, offsets: Tensor, copies: Copies) -> tuple[Tensor, Tensor, Tensor]:
+        """The x, y and z [E, width] of each edge's vectors."""
+        edges = self.offset(offsets, copies).add_(self.difference(differences, copies))
+        edges = functional.leaky_relu_(edges, _SLOPE)
+        across, z = _Polar.apply(self.length(edges), self.inclination(edges, copies).relu_())
+        y, x = _Polar.apply(across, self.azimuth(edges, copies).relu_())
+        return x, y, z
+
+    def _project(self, x: Tensor, y: Tensor, z: Tensor, copies: Copies | None = None) -> Tensor:
+        pooled = (x * self.projection[0]).addcmul_(y, self.projection[1]).addcmul_(z, self.projection[2])
+        widened: Tensor = self.widen(
+            functional.leaky_relu_(self.projection_norm(pooled, copies), _SLOPE), copies
+        )
+        return widened
+
+
+class _Polar(torch.autograd.Function):
+    """length (sin angle, cos angle). Autograd would evaluate both functions again on the way back."""
+
+    @staticmethod
+    def forward(ctx: Any, length: Tensor, angle: Tensor) -> tuple[Tensor, Tensor]:
+        sine, cosine = angle.sin(), angle.cos()
+        ctx.save_for_backward(length, sine, cosine)
+        return length * sine, length * cosine
+
+    @staticmethod
+    def backward(ctx: Any, of_sine: Tensor, of_cosine: Tensor) -> tuple[Tensor, Tensor]:
+        length, sine, cosine = ctx.saved_tensors
+        of_angle = (of_sine * cosine).addcmul_(of_cosine, sine, value=-1).mul_(length)
+        return (of_sine * sine).addcmul_(of_cosine, cosine), of_angle
+
+
+class JoinedStage(nn.Module):
+    def __init__(self, width: int):
+        super().__init__()
+        self.first = LinearNorm(3 + width, width)
+        self.second = LinearNorm(width, width)
+
+    def forward(self, features: Tensor, points: Tensor) -> Tensor:
+        result: Tensor = self.second(self.first(torch.cat([points, features], 1)).relu_()).relu_()
+        return result
+
+
+class PointVector(PointNetwork):
+    @classmethod
+    def settings(cls, preset: str, task: TaskSpec) -> Settings:
+        architecture = {"width": 16, "radii": list(CPU_RADII), "neighbours": 8, "dropout": 0.1}
+        return preset_settings(preset, task, {"architecture": architecture, "num_points": 512, "epochs": 40})
+
+    def make_stage(self, index: int, width: int) -> nn.Module:
+        return VectorStage(width)
+
+    def make_global_stage(self, width: int) -> nn.Module:
+        return JoinedStage(width)
