@@ -1,15 +1,20 @@
 """What a network must provide to be trained, and the settings that it is trained with."""
 
+import inspect
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor, nn
 
 from edbench_datasets.batches import Batch
+from edbench_datasets.errors import InputError, unknown_name
 from edbench_datasets.tasks.spec import DEFAULT_POINTS, TaskSpec
 
+from ..estimator import Options
 
-class Settings(BaseModel):
+
+class Settings(Options):
     """How a network is built and trained. The optimiser is AdamW, with no decay on 1-D parameters.
 
     Attributes:
@@ -27,8 +32,6 @@ class Settings(BaseModel):
         patience: stop after this many epochs without a better validation figure.
         mixed_precision: use bfloat16 on CUDA devices that have it.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     architecture: dict[str, Any] = Field(default_factory=dict)
     epochs: int = Field(30, ge=1)
@@ -72,8 +75,11 @@ class Network(nn.Module):
 
     @classmethod
     def settings(cls, preset: str, task: TaskSpec) -> Settings:
-        """The settings for `preset` (`cpu` or `paper`) on `task`."""
+        """The settings for `preset` (`cpu` or `paper`) on `task`, cut to the run's track and labels."""
         return Settings()
+
+    def calibrate(self, batches: Iterable[Batch]) -> None:
+        """Set buffers from the training molecules, once, before the first step. The labels are unscaled."""
 
     def prepare(self, molecule: Batch) -> dict[str, Tensor]:
         """Work that no epoch changes, such as neighbour lists, for a batch of one molecule on the CPU.
@@ -86,3 +92,16 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         """[B, n_outputs], or for a field [B, P]. The batch has no label."""
         raise NotImplementedError
+
+
+def build(network: type[Network], n_outputs: int, architecture: dict[str, Any]) -> Network:
+    """The network, after checking `architecture` against its constructor's names and annotations."""
+    parameters = dict(list(inspect.signature(network).parameters.items())[1:])
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    for name, value in architecture.items():
+        if name not in parameters and not takes_any:
+            raise unknown_name(f"architecture setting of {network.__name__}", name, parameters)
+        kind = parameters[name].annotation if name in parameters else None
+        if kind in (int, float, bool, str) and not isinstance(value, (int, float) if kind is float else kind):
+            raise InputError(f"must be of type {kind.__name__}, not {value!r}", record=f"setting {name}")
+    return network(n_outputs, **architecture)

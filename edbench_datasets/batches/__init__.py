@@ -1,5 +1,6 @@
 """Datasets as batches of torch tensors."""
 
 from .batch import Batch
+from .loader import Loader, dataloader
 
-__all__ = ["Batch"]
+__all__ = ["Batch", "Loader", "dataloader"]

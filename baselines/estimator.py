@@ -1,0 +1,112 @@
+"""What a model must provide to be run."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from edbench_datasets.arrays import Floats
+from edbench_datasets.columns import list_column, row_arrays
+from edbench_datasets.density.grid import Grid
+from edbench_datasets.density.promolecule import promolecule_density
+from edbench_datasets.release.origin import Origin
+from edbench_datasets.tasks.kinds import Arrays
+from edbench_datasets.tasks.spec import DEFAULT_POINTS, TaskSpec
+
+from .tensors import read_tensors, write_tensors
+
+WEIGHTS_NAME = "model.safetensors"
+CHECKPOINT_NAME = "checkpoint.safetensors"
+
+
+class Options(BaseModel):
+    """A model's settings. `--set NAME=VALUE` changes a field, and the run record stores them all as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Estimator(ABC):
+    """A model for one task, track and seed.
+
+    Rows are Arrow tables with `id` and the `columns` that the model may see. Rows to learn from also have
+    their answer: `label`, or for a field `density`. Retrieval rows have `candidates`, all of which are rows
+    of the same table.
+
+    Attributes:
+        tracks: what it can learn from: `density`, `structure` or `both`. The first is its default.
+        kinds: the kinds of task that it can do.
+        seeded: whether another seed gives another result.
+        needs_validation: where a task has no validation split, hold out a tenth of the training rows.
+        any_element: whether it may be applied to elements that training never met.
+        distributed: whether every process of a torchrun job calls `fit`, or only the first.
+        task: narrowed to the run's one track and, with `--target`, to that label.
+        weights: what `fit` learned. The default `save` and `load` keep exactly this.
+        resumed_seconds: the time that interrupted calls spent on the work that `fit` took over.
+    """
+
+    tracks: ClassVar[tuple[str, ...]] = ("structure",)
+    kinds: ClassVar[tuple[str, ...]] = ("regression",)
+    seeded: ClassVar[bool] = False
+    needs_validation: ClassVar[bool] = False
+    any_element: ClassVar[bool] = False
+    distributed: ClassVar[bool] = False
+
+    def __init__(self, origin: Origin, settings: Any, seed: int):
+        self.origin, self.task, self.settings, self.seed = origin, origin.spec, settings, seed
+        self.weights: Arrays = {}
+        self.resumed_seconds = 0.0
+
+    @classmethod
+    def preset(cls, name: str, task: TaskSpec) -> Options:
+        """The settings for the preset `cpu` or `paper`."""
+        return Options()
+
+    @classmethod
+    def num_points(cls, task: TaskSpec, settings: Any) -> int:
+        """How many points of each cloud it needs in farthest-point order."""
+        return DEFAULT_POINTS
+
+    @property
+    def columns(self) -> list[str]:
+        """The input columns that it reads: the track's, or fewer."""
+        return list(self.task.tracks[self.task.track(None)])
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(array.size for array in self.weights.values())
+
+    @abstractmethod
+    def fit(self, train: pa.Table, validation: pa.Table | None, folder: Path) -> None:
+        """Learn. `folder` is the run's; an interrupted call's `CHECKPOINT_NAME` is still there."""
+
+    @abstractmethod
+    def predict(self, rows: pa.Table) -> pa.Table:
+        """Predictions as `evaluate` takes them, one for each row, in order."""
+
+    def facts(self) -> dict[str, Any]:
+        """What the run record should say about the fit, as JSON values, such as the chosen epoch."""
+        return {}
+
+    def save(self, folder: Path) -> None:
+        write_tensors(folder / WEIGHTS_NAME, self.weights)
+
+    def load(self, folder: Path) -> None:
+        self.weights, _ = read_tensors(folder / WEIGHTS_NAME)
+
+    def density_grid(self, molecule: pa.Table, grid: Grid) -> Floats:
+        """A field model's density [nx, ny, nz] for a table of one row.
+
+        The model has only met points above the task's threshold, so it is asked where the promolecule is
+        above that. The other voxels keep the promolecule's value.
+        """
+        numbers, positions = (row_arrays(molecule[name])[0] for name in ("atomic_numbers", "positions"))
+        points = grid.points()
+        density = promolecule_density(numbers, positions, points)
+        dense = density >= (self.origin.threshold or 0.0)
+        rows = molecule.append_column("points", list_column([points[dense]], np.float32))
+        predicted = self.predict(rows.select(["id", *self.columns]))
+        density[dense] = row_arrays(predicted[self.task.label_names[0]])[0]
+        return density.reshape(grid.shape)

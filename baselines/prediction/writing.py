@@ -1,0 +1,82 @@
+"""Where predictions go. No existing file is replaced unless that is asked for."""
+
+import csv
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from edbench_datasets.cache import atomic_file
+from edbench_datasets.density.cube import write_cube
+from edbench_datasets.density.grid import Field
+from edbench_datasets.errors import InputError
+from edbench_datasets.molecules.molecule import Molecule
+
+from .reading import CUBE_SUFFIX
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise InputError("exists; choose another --out, or replace it with --overwrite", path)
+
+
+def check_table_path(out: Path, overwrite: bool) -> None:
+    if out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError("this model's predictions are a table, so --out must end in .csv or .parquet", out)
+    check_free(out, overwrite)
+
+
+def write_table(table: pa.Table, out: Path | None) -> None:
+    """As Parquet or CSV, by the suffix of `out`; without it, as CSV on standard output."""
+    if out is None:
+        _write_csv(table, sys.stdout)
+        return
+    with atomic_file(out) as temporary:
+        if out.suffix.lower() == ".parquet":
+            pq.write_table(table, temporary)
+        else:
+            with temporary.open("w", encoding="utf-8", newline="") as file:
+                _write_csv(table, file)
+
+
+def cube_paths(molecules: list[Molecule], out: Path | None, overwrite: bool) -> list[Path]:
+    """`out` for one molecule, or files in the folder `out`, named after the molecules."""
+    if out is None:
+        raise InputError("this model predicts densities; give --out FILE.cube, or a folder for several")
+    if CUBE_SUFFIX.search(out.name):
+        if len(molecules) > 1:
+            raise InputError(f"one cube cannot hold {len(molecules):,} molecules; give a folder", out)
+        paths = [out]
+    else:
+        stems = [
+            re.sub(r"[^\w.+-]+", "_", molecule.id, flags=re.ASCII).lstrip(".")[:100] for molecule in molecules
+        ]
+        # Some file systems ignore case.
+        if len({stem.lower() for stem in stems}) < len(stems) or not all(stems):
+            stems = [f"{number}-{stem}" for number, stem in enumerate(stems, 1)]
+        paths = [out / f"{stem}.cube" for stem in stems]
+    for path in paths:
+        check_free(path, overwrite)
+    return paths
+
+
+def write_cubes(fields: Iterable[tuple[Molecule, Field]], paths: list[Path], model: str) -> None:
+    for (molecule, field), path in zip(fields, paths, strict=True):
+        comments = (f"{molecule.id}, predicted by {model}", "Electron density [e/Bohr^3]")
+        write_cube(path, molecule.atomic_numbers, molecule.positions, field, comments)
+        print(path)
+
+
+def _write_csv(table: pa.Table, file: IO[str]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(table.column_names)
+    for row in zip(*table.to_pydict().values(), strict=True):
+        # A spreadsheet would run a name that starts like a formula.
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+            for cell in row
+        )

@@ -1,0 +1,154 @@
+"""A table's outcomes as a Markdown section, with its plot."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edbench_datasets.cache import atomic_file
+from edbench_datasets.errors import InputError
+from edbench_datasets.scoring.floors import FLOORS
+from edbench_datasets.tasks.kinds import kind_of
+
+from .study import Outcome
+from .table import Figures, Table
+
+_IMAGES = "images"
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    table: Table
+    outcomes: list[Outcome]
+    command: str
+
+    def text(self) -> str:
+        groups = defaultdict(list)
+        for outcome in self.outcomes:
+            groups[outcome.row.group].append(outcome)
+        parts = [f"## {self.table.title}", f"`{self.command}`", "\n".join(self._about())]
+        for heading, outcomes in groups.items():
+            parts += [
+                f"### {heading}" if heading else "",
+                self._markdown(outcomes),
+                "\n".join(_losses(outcomes)),
+            ]
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def write(self, path: Path) -> None:
+        """Replace the section of the same title in the page at `path`, or add it. The plot goes beside it."""
+        section = self.text()
+        if self.table.plot:
+            image = f"{_IMAGES}/{self.name}.png"
+            self._draw(path.parent / image, *self.table.plot)
+            section += f"\n![{self.table.title}]({image})\n"
+        try:
+            old = path.read_text(encoding="utf-8") if path.exists() else ""
+        except UnicodeDecodeError:
+            raise InputError("is not UTF-8 text", path) from None
+        pattern = rf"^## {re.escape(self.table.title)}\n.*?(?=\n##? |\Z)"
+        new, replaced = re.subn(pattern, lambda _: section, old, flags=re.DOTALL | re.MULTILINE)
+        with atomic_file(path) as temporary:
+            temporary.write_text(
+                new if replaced else "\n".join(filter(None, [old, section])), encoding="utf-8"
+            )
+
+    def _about(self) -> list[str]:
+        tests = {test.config: test for each in self.outcomes if (test := each.runs[0].result.test)}
+        data = (
+            f"{name} ({test.fingerprint[:12]}, {test.n_molecules:,} test molecules)"
+            for name, test in tests.items()
+        )
+        release, preset = self.outcomes[0].job.release.name, self.outcomes[0].job.plan.preset
+        lines = [f"Release `{release}`: {', '.join(data)}."]
+        if (seeds := max(len(each.runs) for each in self.outcomes)) > 1:
+            lines.append(f"Trained models show the mean and standard deviation of {seeds} seeds.")
+        if any(each.row.paper for each in self.outcomes):
+            lines.append(f"Rows marked *paper* are from {self.table.source.rstrip('.')}.")
+            if release != self.table.paper_release:
+                lines.append(
+                    "They were measured on other data, the authors' own, and are not comparable with ours."
+                )
+            elif preset != "paper":
+                lines.append(f"They were measured on the same data, but not with the `{preset}` preset.")
+        return [*lines, *self.table.notes]
+
+    def _markdown(self, outcomes: list[Outcome]) -> str:
+        lines: dict[str, dict[str, tuple[float, float | None]]] = defaultdict(dict)
+        for outcome in outcomes:
+            lines[outcome.row.title] |= outcome.figures
+            if outcome.row.paper:
+                lines[f"*{outcome.row.title}, paper*"] |= outcome.row.paper
+        names = [name for name in self.table.columns if any(name in figures for figures in lines.values())]
+        cells = [
+            ["", *(self.table.columns[name] for name in names)],
+            ["---", *["--:"] * len(names)],
+            *([title, *(_cell(figures, name) for name in names)] for title, figures in lines.items()),
+        ]
+        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+        padded = ([title.ljust(first), *map(str.rjust, rest, widths)] for title, *rest in cells)
+        return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+
+    def _draw(self, path: Path, x: str, y: str) -> None:
+        """Ours and the paper's in panels of their own, since the data may differ."""
+        from matplotlib.figure import Figure
+
+        panels = {
+            f"release {self.outcomes[0].job.release.name}": {
+                each.row.title: each.figures for each in self.outcomes
+            },
+            "the paper": {each.row.title: each.row.paper for each in self.outcomes if each.row.paper},
+        }
+        panels = {title: lines for title, lines in panels.items() if lines}
+        figure = Figure(figsize=(4.5 * len(panels), 3.2), layout="constrained")
+        for axes, (title, lines) in zip(
+            figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+        ):
+            means, deviations = zip(*(figures[y] for figures in lines.values()), strict=True)
+            places, errors = np.arange(len(lines)), [deviation or 0 for deviation in deviations]
+            axes.errorbar(places, means, errors, fmt="o" if x == "row" else "o-", capsize=3)
+            axes.set_xticks(
+                places, [name if x == "row" else _cell(figures, x) for name, figures in lines.items()]
+            )
+            axes.set(title=title, xlabel=self.table.columns.get(x, ""), ylabel=self.table.columns[y])
+        with atomic_file(path) as temporary:
+            figure.savefig(temporary, format="png")
+
+
+def _cell(figures: Figures, name: str) -> str:
+    if name not in figures:
+        return ""
+    mean, deviation = figures[name]
+    return _number(mean, 4) + ("" if deviation is None else f" ± {_number(deviation, 2)}")
+
+
+def _number(value: float, digits: int) -> str:
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    # Two digits more where rounding would pass a correlation off as perfect.
+    return f"{value:.{digits + 2 * (0.999 < value < 1)}g}"
+
+
+def _losses(outcomes: list[Outcome]) -> list[str]:
+    """A sentence for each floor that some model fails to beat on the headline metric."""
+    sentences = []
+    for floor in (each for each in outcomes if each.row.model in FLOORS):
+        kind = kind_of(floor.job.view.spec)
+        name, sign = kind.headline, 1 if kind.higher_is_better else -1
+        beaten = [
+            each.row.title
+            for each in outcomes
+            if each.row.model not in FLOORS
+            and (each.row.config, each.job.plan.origin.spec.labels)
+            == (floor.row.config, floor.job.plan.origin.spec.labels)
+            and name in each.figures
+            and sign * each.figures[name][0] <= sign * floor.figures[name][0]
+        ]
+        if beaten:
+            sentences.append(
+                f"No better than the floor `{floor.row.model}` on `{name}`: {', '.join(beaten)}."
+            )
+    return sentences

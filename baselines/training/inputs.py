@@ -1,0 +1,100 @@
+"""Rows as the batches that a network takes, with what it prepared for each molecule."""
+
+from collections.abc import Iterable, Iterator
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from edbench_datasets.batches import Batch, Loader
+from edbench_datasets.batches.collation import Collator
+from edbench_datasets.batches.sources import Order, TableSource
+from edbench_datasets.cache import cache_root
+from edbench_datasets.progress import progress
+from edbench_datasets.tasks.spec import TaskSpec
+
+from .network import Network, Settings
+
+_ALIGNMENT = 8
+
+
+class Inputs:
+    """One table's batches. Building it runs `network.prepare` on every molecule."""
+
+    def __init__(self, rows: pa.Table, task: TaskSpec, settings: Settings, network: Network):
+        self.rows, self.task, self.settings = rows, task, settings
+        self._prepared: Prepared | None = None
+        if type(network).prepare is not Network.prepare:
+            with torch.no_grad(), progress("Preparing molecules", len(rows), transient=True) as advance:
+
+                def prepare(molecule: Batch) -> tuple[str, dict[str, Tensor]]:
+                    advance(1)
+                    return molecule.ids[0], network.prepare(split_label(molecule)[0])
+
+                self._prepared = Prepared(map(prepare, self.in_order(1)))
+
+    def in_order(self, batch_size: int) -> Iterator[Batch]:
+        """Every row as it is, and all of a field's points."""
+        num_points = None if self.task.kind == "field" else self.settings.num_points
+        return self._batches(Order(batch_size), Collator(self.task, num_points), 0)
+
+    def for_training(self, order: Order, epoch: int) -> Iterator[Batch]:
+        collator = Collator(self.task, self.settings.num_points, rotate=self.settings.rotate)
+        return self._batches(order, collator, epoch)
+
+    def _batches(self, order: Order, collator: Collator, epoch: int) -> Iterator[Batch]:
+        columns = [name for name in self.rows.column_names if name != "candidates"]
+        loader = Loader(TableSource(self.rows, None, columns, order), collator)
+        loader.set_epoch(epoch)
+        for batch in loader:
+            if self.settings.pad_with_first_point and batch.points is not None:
+                batch.points = batch.points.where(batch.point_mask[..., None], batch.points[:, :1])
+                if batch.density is not None:
+                    batch.density = batch.density.where(batch.point_mask, batch.density[:, :1])
+            if self._prepared:
+                batch.extras = self._prepared.stacked(batch.ids)
+            yield batch
+
+
+def split_label(batch: Batch) -> tuple[Batch, Tensor]:
+    """What the network may see, and the answer."""
+    return Batch(**{name: value for name, value in vars(batch).items() if name != "label"}), batch.label
+
+
+class Prepared:
+    """Each molecule's tensors, in a temporary file: a paper-sized split's neighbour lists take gigabytes."""
+
+    def __init__(self, molecules: Iterable[tuple[str, dict[str, Tensor]]]):
+        self._places: dict[str, dict[str, tuple[int, tuple[int, ...], np.dtype[Any]]]] = {}
+        cache_root().mkdir(parents=True, exist_ok=True)
+        with TemporaryFile(dir=cache_root()) as file:
+            for molecule, tensors in molecules:
+                places = self._places[molecule] = {}
+                for name, tensor in tensors.items():
+                    array = tensor.numpy()
+                    places[name] = file.tell(), array.shape, array.dtype
+                    file.write(array.tobytes() + bytes(-array.nbytes % _ALIGNMENT))
+            # An empty file cannot be mapped.
+            file.write(bytes(_ALIGNMENT))
+            file.flush()
+            self._bytes = np.asarray(np.memmap(file, np.uint8, "r"))
+
+    def stacked(self, ids: list[str]) -> dict[str, Tensor]:
+        """[B, ...] by name, padded with zeros."""
+        molecules = [self._places[name] for name in ids]
+        return {name: _stack([self._array(*each[name]) for each in molecules]) for name in molecules[0]}
+
+    def _array(self, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        return np.ndarray(shape, dtype, self._bytes, offset)
+
+
+def _stack(arrays: list[NDArray[Any]]) -> Tensor:
+    shape = map(max, zip(*(array.shape for array in arrays), strict=True))
+    stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for number, array in enumerate(arrays):
+        stacked[(number, *map(slice, array.shape))] = array
+    return torch.from_numpy(stacked)

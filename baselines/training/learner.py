@@ -1,0 +1,66 @@
+"""A network on its device, with its objective."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from edbench_datasets.batches import Batch
+from edbench_datasets.errors import InputError
+from edbench_datasets.tasks.kinds import Arrays
+from edbench_datasets.tasks.spec import TaskSpec
+
+from ..world import current_world
+from .inputs import Inputs, split_label
+from .network import Network, Settings, build
+from .objectives import OBJECTIVES
+
+
+class Learner:
+    def __init__(self, network: type[Network], task: TaskSpec, settings: Settings, seed: int):
+        self.task, self.settings, self.seed = task, settings, seed
+        self.objective = OBJECTIVES[task.kind](task, settings)
+        cuda = torch.cuda.is_available()
+        self.device = torch.device("cuda", current_world().local_rank) if cuda else torch.device("cpu")
+        self.mixed = cuda and settings.mixed_precision and torch.cuda.is_bf16_supported(False)
+        torch.manual_seed(seed)
+        self.network = build(network, self.objective.n_outputs, settings.architecture).to(self.device)
+
+    def inputs(self, rows: pa.Table) -> Inputs:
+        return Inputs(rows, self.task, self.settings, self.network)
+
+    def outputs(self, batch: Batch, through: nn.Module | None = None) -> Tensor:
+        """In float32. `through` is a wrapper to call in place of the network."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+            outputs: Tensor = (through or self.network)(batch)
+        if outputs.shape != (expected := self.objective.shape(batch)):
+            name = type(self.network).__name__
+            raise InputError(f"{name} gave outputs of shape {list(outputs.shape)}, not {list(expected)}")
+        return outputs.float()
+
+    def evaluate(self, inputs: Inputs) -> Iterator[tuple[Tensor, Tensor, Batch]]:
+        """The outputs, label and inputs of each batch, in order, without dropout or gradients."""
+        self.network.eval()
+        for labelled in inputs.in_order(self.settings.batch_size):
+            batch, label = split_label(labelled.to(self.device))
+            with torch.no_grad():
+                outputs = self.outputs(batch)
+            yield outputs, label, batch
+
+    def state(self) -> Arrays:
+        """A copy of all that prediction needs."""
+        arrays = {f"network.{name}": each.cpu().numpy() for name, each in self.network.state_dict().items()}
+        arrays |= {"shift": self.objective.shift, "scale": self.objective.scale}
+        return {name: np.array(array) for name, array in arrays.items()}
+
+    def restore(self, state: Arrays) -> None:
+        self.objective.shift, self.objective.scale = state["shift"], state["scale"]
+        weights = under("network", state)
+        self.network.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays whose names start with `prefix` and a dot, by the rest of their names."""
+    return {name.partition(".")[2]: each for name, each in arrays.items() if name.startswith(f"{prefix}.")}

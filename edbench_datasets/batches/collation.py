@@ -1,0 +1,119 @@
+"""Gathering chosen rows into a batch: one copy, from Arrow's buffers to the tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from ..arrays import Ints
+from ..errors import InputError
+from ..tasks.spec import TaskSpec
+from .batch import Batch
+from .lookup import Lookup
+from .rows import Rows
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Collator:
+    """Attributes:
+    clouds: where the clouds come from, if not from the rows themselves.
+    candidates: where retrieval's candidates come from, if they are wanted.
+    """
+
+    spec: TaskSpec
+    num_points: int | None
+    ragged: bool = False
+    rotate: bool = False
+    clouds: Lookup | None = None
+    candidates: Lookup | None = None
+
+    def __call__(self, rows: Rows, chosen: Ints, seed: Sequence[int]) -> Batch:
+        """The rows numbered `chosen`. `seed` decides the rotations and a field's query points."""
+        random = np.random.default_rng(seed) if self.rotate or self.spec.kind == "field" else None
+        turns = Rotation.random(len(chosen), random).as_matrix().astype(np.float32) if self.rotate else None
+        batch = self._molecules(rows, chosen, random, turns)
+        if rows.candidates is not None:
+            batch.candidate_ids = rows.candidates.take(chosen).to_pylist()
+            if self.candidates:
+                wanted = [name for names in batch.candidate_ids for name in names]
+                # Candidates turn with their molecule, so that what shared a frame still does.
+                turns = None if turns is None else turns.repeat(list(map(len, batch.candidate_ids)), axis=0)
+                pool = self.candidates
+                batch.candidates = self._molecules(pool.rows, pool.find(wanted), random, turns)
+        return batch
+
+    def _molecules(
+        self, rows: Rows, chosen: Ints, random: np.random.Generator | None, turns: NDArray[Any] | None
+    ) -> Batch:
+        ids = rows.ids.take(chosen).to_pylist()
+        arrays = {name: values.take(chosen, axis=0) for name, values in rows.arrays.items()}
+        if "atomic_numbers" in rows.lists:
+            arrays |= _atoms(rows, chosen)
+        if self.clouds:
+            rows, chosen = self.clouds.rows, self.clouds.find(ids)
+        if "points" in rows.lists:
+            arrays |= self._cloud(rows, chosen, random, turns)
+        if turns is not None:
+            self._turn(arrays, turns)
+        tensors: dict[str, Any] = {name: torch.from_numpy(values) for name, values in arrays.items()}
+        return Batch(ids, **tensors)
+
+    def _cloud(
+        self, rows: Rows, chosen: Ints, random: np.random.Generator | None, turns: NDArray[Any] | None
+    ) -> Arrays:
+        field, width = self.spec.kind == "field", self.num_points
+        parts = {"points": rows.lists["points"].views(chosen, None if field else width)}
+        if "density" in rows.lists:
+            parts["label" if field else "density"] = rows.lists["density"].views(
+                chosen, None if field else width
+            )
+        if field and width is not None and random is not None:
+            # A field's points are in grid order, where a prefix would be one end of the molecule.
+            for number, points in enumerate(parts["points"]):
+                if len(points) > width:
+                    drawn = np.sort(random.choice(len(points), width, replace=False, shuffle=False))
+                    for views in parts.values():
+                        views[number] = views[number].take(drawn, axis=0)
+        if turns is not None:
+            parts["points"] = [points @ turn.T for points, turn in zip(parts["points"], turns, strict=True)]
+        lengths = list(map(len, parts["points"]))
+        if self.ragged:
+            joined = {name: np.concatenate(views, dtype=np.float32) for name, views in parts.items()}
+            return joined | {"point_batch": np.repeat(np.arange(len(lengths)), lengths)}
+        width = width or max(1, *lengths)
+        mask = np.ones((len(lengths), width), np.bool_)
+        for number, length in enumerate(lengths):
+            if length < width:
+                mask[number, length:] = False
+                for views in parts.values():
+                    views[number] = np.resize(views[number], (width, *views[number].shape[1:]))
+        stacked = {
+            name: np.concatenate(views, dtype=np.float32).reshape(len(lengths), *views[0].shape)
+            for name, views in parts.items()
+        }
+        return stacked | {"point_mask": mask}
+
+    def _turn(self, arrays: Arrays, turns: NDArray[Any]) -> None:
+        if "positions" in arrays:
+            arrays["positions"] = arrays["positions"] @ turns.swapaxes(1, 2)
+        if self.spec.vector and "label" in arrays:
+            label, names = arrays["label"], self.spec.label_names
+            if label.shape[1:] != (len(names),):
+                raise InputError(f"rotation needs the labels as they are stored: {', '.join(names)}")
+            vector = [names.index(name) for name in self.spec.vector]
+            label[:, vector] = np.einsum("bij,bj->bi", turns, label[:, vector])
+
+
+def _atoms(rows: Rows, chosen: Ints) -> Arrays:
+    counts = rows.lists["atomic_numbers"].lengths(chosen)
+    mask = np.arange(counts.max()) < counts[:, None]
+    numbers, positions = np.zeros(mask.shape, np.int64), np.zeros((*mask.shape, 3), np.float32)
+    numbers[mask] = np.concatenate(rows.lists["atomic_numbers"].views(chosen))
+    positions[mask] = np.concatenate(rows.lists["positions"].views(chosen))
+    return {"atomic_numbers": numbers, "positions": positions, "atom_mask": mask}
