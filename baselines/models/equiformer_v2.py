@@ -23,6 +23,7 @@ from ..layers.equivariant import (
 from ..layers.segments import segment_softmax, segment_sum
 from ..layers.spherical import edge_frames, edge_order, sphere_grid, truncation_gain, wigner_matrices
 from ..training import Network, Settings
+from .checks import require_at_least, require_fraction
 from .presets import preset_settings
 
 _ELEMENT_ROWS = 90
@@ -157,6 +158,10 @@ class EquiformerV2(Network):
         charge_spin_width: int = 0,
     ):
         super().__init__(n_outputs)
+        require_at_least(1, blocks=blocks, heads=heads, cutoff=cutoff, neighbours=neighbours)
+        require_at_least(2, channels=channels, bases=bases)
+        require_at_least(0, charge_spin_width=charge_spin_width)
+        require_fraction(dropout=dropout)
         if channels % heads or not 1 <= max_order <= max_degree < resolution / 2:
             raise InputError(
                 "EquiformerV2 needs channels that are a multiple of heads, "
@@ -196,11 +201,8 @@ class EquiformerV2(Network):
         return preset_settings(preset, task, {"architecture": architecture, "epochs": 40})
 
     def forward(self, batch: Batch) -> Tensor:
-        scalars, edges, molecules = (
-            self.embedding(batch),
-            self._edges(batch),
-            molecule_numbers(batch.atom_mask),
-        )
+        scalars, edges = self.embedding(batch), self._edges(batch)
+        molecules = molecule_numbers(batch.atom_mask)
         n_degrees = self.sizes.max_degree + 1
         along_edges = self.surroundings(edges).unflatten(1, (n_degrees, -1)) / _TYPICAL_NEIGHBOURS
         atoms = segment_sum(edges.out_of_frame[..., :n_degrees] @ along_edges, edges.receivers, len(scalars))
@@ -208,9 +210,8 @@ class EquiformerV2(Network):
 
         def kept() -> Tensor:
             """[N, 1, 1]: 0 for the atoms of the molecules that skip a branch."""
-            return functional.dropout(scalars.new_ones(len(batch), 1, 1), self.dropout, self.training)[
-                molecules
-            ]
+            ones = scalars.new_ones(len(batch), 1, 1)
+            return functional.dropout(ones, self.dropout, self.training)[molecules]
 
         *_, last = self._blocks
         for block in self._blocks:
@@ -233,9 +234,8 @@ class EquiformerV2(Network):
         means = spacing * torch.arange(sizes.bases).to(vectors)
         order = edge_order(sizes.max_degree, sizes.max_order)
         gain = vectors.new_tensor(truncation_gain(sizes.max_degree, sizes.max_order))
-        into_frame = wigner_matrices(edge_frames(vectors, random_roll=self.training), sizes.max_degree)[
-            :, order
-        ]
+        frames = edge_frames(vectors, random_roll=self.training)
+        into_frame = wigner_matrices(frames, sizes.max_degree)[:, order]
         to_grid, from_grid = (
             matrix.to(vectors) for matrix in sphere_grid(sizes.max_degree, sizes.resolution)
         )

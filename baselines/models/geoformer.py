@@ -13,6 +13,7 @@ from edbench_datasets.tasks.spec import TaskSpec
 from ..layers.atoms import AtomEmbedding, Pairs, atom_pairs, gaussians, molecule_numbers
 from ..layers.segments import segment_sum
 from ..training import Network, Settings
+from .checks import require_at_least
 from .presets import preset_settings
 
 _ELEMENT_ROWS = 100
@@ -88,6 +89,9 @@ class GeoFormer(Network):
         charge_spin_width: int = 0,
     ):
         super().__init__(n_outputs)
+        require_at_least(1, layers=layers, heads=heads, cutoff=cutoff, typical_atoms=typical_atoms)
+        require_at_least(2, width=width)
+        require_at_least(0, charge_spin_width=charge_spin_width)
         if width % heads:
             raise InputError(f"GeoFormer's width, {width}, must be a multiple of its {heads} heads")
         self.cutoff, self.typical_atoms = cutoff, typical_atoms
@@ -131,10 +135,8 @@ class GeoFormer(Network):
             atoms, messages = layer(atoms, of_pairs, pairs, envelope)
             if layer is not self.layers[-1]:
                 of_pairs = update(of_pairs, messages, pairs, len(atoms))
-        return (
-            segment_sum(self.readout(atoms), molecule_numbers(batch.atom_mask), len(batch))
-            / self.typical_atoms
-        )
+        sums = segment_sum(self.readout(atoms), molecule_numbers(batch.atom_mask), len(batch))
+        return sums / self.typical_atoms
 
 
 def _bases(distances: Tensor) -> Tensor:

@@ -13,11 +13,14 @@ from ..layers.messages import Graph, gated_sum
 from ..layers.search import nearest
 from ..layers.segments import segment_sum
 from ..training import Network, Settings
+from .checks import require_at_least
 from .presets import preset_settings
 
 _TOKEN_ROWS, _VIRTUAL_TOKEN, _POINT_TOKEN = 150, 98, 99
 _SAME_KIND, _OTHER_KIND, _BETWEEN_VIRTUAL, _WITH_VIRTUAL = _EDGE_TYPES = range(4)
 _EDGE_WIDTH = 32
+# In Bohr^2. It keeps the logarithm finite for a point on a nucleus.
+_SMALLEST_SQUARE = 1e-3
 _KINDS = ("atoms", "points")
 
 
@@ -49,6 +52,7 @@ class HGEGNN(Network):
         neighbours: of each kind.
         virtual_nodes: add a node at the centroid of the atoms and one at that of the points, each joined to
             the other and to all nodes of its kind.
+        log_lengths: give edges the logarithm of their squared length, which resolves the nuclear cusps.
         unused_weights: carry the weights that the authors' network holds and no prediction depends on.
         charge_spin_width: of the tables of the charge and spin embedding; 0 leaves it out.
     """
@@ -63,11 +67,14 @@ class HGEGNN(Network):
         layers: int = 4,
         neighbours: int = 9,
         virtual_nodes: bool = True,
+        log_lengths: bool = False,
         unused_weights: bool = True,
         charge_spin_width: int = 0,
     ):
         super().__init__(n_outputs)
-        self.neighbours, self.virtual_nodes = neighbours, virtual_nodes
+        require_at_least(1, width=width, layers=layers, neighbours=neighbours)
+        require_at_least(0, charge_spin_width=charge_spin_width)
+        self.neighbours, self.virtual_nodes, self.log_lengths = neighbours, virtual_nodes, log_lengths
         self.embedding = AtomEmbedding(_TOKEN_ROWS, width, charge_spin_width)
         self.edge_types = nn.Parameter(torch.randn(len(_EDGE_TYPES), _EDGE_WIDTH))
         self.layers = nn.ModuleList(MessageLayer(width) for _ in range(layers))
@@ -79,7 +86,8 @@ class HGEGNN(Network):
         architecture = {
             "width": 32,
             "layers": 2,
-            "neighbours": 4,
+            "neighbours": 2,
+            "log_lengths": True,
             "virtual_nodes": False,
             "unused_weights": False,
             "charge_spin_width": 16,
@@ -146,8 +154,9 @@ class HGEGNN(Network):
         receivers = torch.cat([receivers for _, receivers, _ in links])
         types = torch.cat([torch.full_like(ends, edge_type) for ends, _, edge_type in links])
         vectors = positions.index_select(0, senders) - positions.index_select(0, receivers)
-        one_hot = functional.one_hot(types, len(_EDGE_TYPES))
-        return Graph(senders, receivers, torch.cat([vectors.square().sum(1, keepdim=True), one_hot], 1))
+        squares = vectors.square().sum(1, keepdim=True)
+        lengths = (squares + _SMALLEST_SQUARE).log() if self.log_lengths else squares
+        return Graph(senders, receivers, torch.cat([lengths, functional.one_hot(types, len(_EDGE_TYPES))], 1))
 
 
 def _unused_weights(width: int, layers: int) -> nn.Module:

@@ -12,10 +12,13 @@ from ..layers.neighbourhoods import Neighbourhoods
 from ..layers.norm import LinearNorm
 from ..layers.search import first_within
 from ..training import Network
+from .checks import require_at_least, require_fraction
 
 PAPER_RADII = (0.15, 0.225, 0.3375, 0.50625)
 # About 1.5 times the spacing of each stage's points, for 512 points of a 25-atom molecule.
 CPU_RADII = (1.3, 1.75, 2.3, 3.1)
+# In e/Bohr^3. A predicted density can be zero or negative.
+_FAINTEST = 1e-4
 
 
 class PointNetwork(Network):
@@ -26,6 +29,7 @@ class PointNetwork(Network):
         radii: of each stage's neighbourhoods, in Bohr.
         neighbours: the size that neighbourhoods are cut or padded to.
         dropout: in the head.
+        log_density: read the density's logarithm, in which the few points near nuclei no longer dominate.
     """
 
     def __init__(
@@ -35,13 +39,16 @@ class PointNetwork(Network):
         radii: Sequence[float] = PAPER_RADII,
         neighbours: int = 32,
         dropout: float = 0.5,
+        log_density: bool = False,
     ):
         super().__init__(n_outputs)
-        if neighbours < 3 or min(radii, default=0) <= 0:
-            raise InputError(
-                f"expected radii above 0 and 3 or more neighbours, not {list(radii)} and {neighbours}"
-            )
-        self.radii, self.neighbours = tuple(radii), neighbours
+        require_at_least(1, width=width)
+        require_at_least(3, neighbours=neighbours)
+        require_fraction(dropout=dropout)
+        listed = isinstance(radii, list | tuple) and len(radii) > 0
+        if not listed or not all(isinstance(radius, int | float) and radius > 0 for radius in radii):
+            raise InputError(f"must be a list of lengths above 0, not {radii!r}", record="setting radii")
+        self.radii, self.neighbours, self.log_density = tuple(radii), neighbours, log_density
         self.stem = nn.Linear(4, width)
         self.stages = nn.ModuleList(self.make_stage(index, width << index) for index in range(len(radii)))
         width <<= len(radii)
@@ -71,8 +78,10 @@ class PointNetwork(Network):
     def forward(self, batch: Batch) -> Tensor:
         if not batch.extras["neighbours_0"][..., 0].all():
             raise InputError("a point network needs as many points from every molecule: set num_points")
-        points = batch.points
-        features = self.stem(torch.cat([points, batch.density[..., None]], 2).flatten(0, 1))
+        points, density = batch.points, batch.density
+        if self.log_density:
+            density = density.clamp(min=_FAINTEST).log()
+        features = self.stem(torch.cat([points, density[..., None]], 2).flatten(0, 1))
         for index, (stage, radius) in enumerate(zip(self.stages, self.radii, strict=True)):
             table = batch.extras[f"neighbours_{index}"]
             features = stage(features, Neighbourhoods(points, table, radius, self.neighbours))

@@ -155,7 +155,8 @@ def test_mixed_precision_gives_finite_gradients(model):
         *((model, {"radii": (0.1, 0.9, 1.1, 1.5), "neighbours": 32}) for model in (PointVector, X3D)),
         (GeoFormer, {"cutoff": 7.5}),
         (EquiformerV2, {"max_degree": 2, "resolution": 6}),
-        (HGEGNN, {"virtual_nodes": False, "neighbours": 4}),
+        (HGEGNN, {"virtual_nodes": False, "neighbours": 2, "log_lengths": True}),
+        (X3D, {"log_density": True}),
     ],
 )
 @pytest.mark.parametrize("molecules", [MOLECULES, [MOLECULES[0], *MOLECULES[2:]]], ids=["padded", "full"])
@@ -284,6 +285,29 @@ def test_x3d_cannot_see_the_density_when_its_third_neighbourhoods_are_empty():
         optimiser.step()
     denser = [one | {"density": 5 * one["density"]} for one in MOLECULES]
     assert torch.equal(predict(network, denser), predict(network))
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "value"),
+    [
+        (PointVector, "radii", 1.5),
+        (PointVector, "radii", []),
+        (X3D, "radii", [1, "2"]),
+        (X3D, "dropout", 1),
+        (GeoFormer, "heads", 0),
+        (EquiformerV2, "blocks", 0),
+        (HGEGNN, "width", -1),
+    ],
+)
+def test_an_impossible_architecture_names_its_setting(model, name, value):
+    with pytest.raises(InputError, match=f"setting {name}: must be"):
+        small(model, **{name: value})
+
+
+def test_hgegnn_takes_a_molecule_with_no_point_above_the_threshold():
+    network = small(HGEGNN)
+    empty = MOLECULES[1] | {name: MOLECULES[1][name][:0] for name in ("points", "density")}
+    assert_close(predict(network, [empty, MOLECULES[2]])[1], predict(network, [MOLECULES[2]])[0])
 
 
 def test_point_networks_refuse_clouds_of_different_sizes():

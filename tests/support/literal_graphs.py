@@ -158,6 +158,8 @@ def hgegnn(network, batch, neighbours=None):
         is_point += [False] * int(real.sum()) + [token == 99 for token in others]
     h = torch.cat(parts)
     squared_distance = (positions[source] - positions[target]).square().sum(1, keepdim=True)
+    if network.log_lengths:
+        squared_distance = (squared_distance + 1e-3).log()
     types = network.edge_types.index_select(0, edge_type)
     for layer in network.layers:
         inputs = torch.cat([h.index_select(0, target), h.index_select(0, source), squared_distance, types], 1)
