@@ -1,0 +1,1 @@
+"""The six ED5 tasks as the EDBench authors publish them."""
