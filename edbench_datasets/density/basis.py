@@ -115,7 +115,8 @@ class Primitives:
         n_terms = [len(atom.gaussian) for atom in atoms]
 
         def numbered(indices: list[Ints], counts: list[int]) -> Ints:
-            return np.concatenate(indices) + np.repeat(np.cumsum([0, *counts[:-1]]), n_terms)
+            first: Ints = np.repeat(np.cumsum([0, *counts[:-1]]), n_terms)
+            return np.concatenate(indices) + first
 
         return cls(
             centres=np.repeat(positions, n_gaussians, axis=0),

@@ -51,7 +51,7 @@ class Cloud:
         return Cloud(self.points[selection], self.density[selection], self.grid)
 
     def _lattice_indices(self) -> Ints:
-        """[n, 3] from the cloud's lowest corner. Without a grid, the step is the smallest gap between planes."""
+        """[n, 3] from the lowest corner. Without a grid, the step is the smallest gap between planes."""
         if len(self) == 0:
             return np.zeros((0, 3), np.int64)
         offsets = np.array(self.points.T, np.float64, order="C")

@@ -41,7 +41,7 @@ def encode_orbitals(alpha: Floats, beta: Floats | None, overlap: Floats, positio
     signed = integers.T.astype(np.int32).ravel()
     planes = ((signed << 1) ^ (signed >> 31)).astype("<i4").view(np.uint8).reshape(-1, 4).T
     n_beta = 0 if beta is None else beta.shape[1]
-    body = _HEADER.pack(VERSION, beta is None, *alpha.shape, n_beta) + steps.astype("<f4").tobytes()
+    body: bytes = _HEADER.pack(VERSION, beta is None, *alpha.shape, n_beta) + steps.astype("<f4").tobytes()
     # One frame a plane, so that each gets its own entropy table.
     body += b"".join(pa.Codec("zstd", 19).compress(plane.tobytes(), asbytes=True) for plane in planes)
     return body + zlib.crc32(body).to_bytes(4, "little")

@@ -24,11 +24,13 @@ from .grid import MAX_VOXELS, Field, Grid
 _CHUNK_BYTES = 2**18
 _LONGEST_LINE = 2**16
 _MAX_ATOMS = 100_000
+_LARGEST_LENGTH = 1e9
 # Pseudopotential densities dip slightly below zero; orbitals, potentials and spin densities go further.
 _NEGATIVE_SHARE = 0.01
 # How Psi4 and Gaussian name other quantities in the second comment.
 _OTHER_QUANTITY = re.compile(
-    r"Property: (Ds|ESP|Psi_|Phi|Dual|LOL|ELF)|^Electrostatic potential|^(Electron density from )?Spin .*density",
+    r"Property: (Ds|ESP|Psi_|Phi|Dual|LOL|ELF)|^Electrostatic potential"
+    r"|^(Electron density from )?Spin .*density",
     re.IGNORECASE,
 )
 # Fortran writes D for E, and drops the letter before a three-digit exponent.
@@ -144,7 +146,11 @@ class _Header:
         text = self.text()
         try:
             first, *rest = map(float, text.split())
-            if first.is_integer() and len(rest) in counts and all(map(math.isfinite, rest)):
+            if (
+                first.is_integer()
+                and len(rest) in counts
+                and all(abs(each) < _LARGEST_LENGTH for each in rest)
+            ):
                 return int(first), rest
         except ValueError:
             pass

@@ -66,4 +66,5 @@ def _portable_exp(x: Floats) -> Floats:
     series = np.ones_like(x)
     for order in range(13, 0, -1):
         series = 1 + series * rest / order
-    return np.ldexp(series, doublings.astype(np.int32))
+    values: Floats = np.ldexp(series, doublings.astype(np.int32))
+    return values

@@ -42,7 +42,7 @@ def electronic_potential(primitives: Primitives, weights: Floats, grid: Grid) ->
     largest = 3 * np.sqrt(charges.exponents.max())
     nodes = _STEP * (np.arange(np.ceil(np.arcsinh(largest / scale) / _STEP)) + 0.5)
     widths, factors = scale * np.sinh(nodes), 2 / np.sqrt(np.pi) * _STEP * scale * np.cosh(nodes)
-    # Beyond the last node, t is too sharp to smooth anything and the terms fall as 1 / t^2: a geometric series.
+    # Beyond the last node, t is too sharp to smooth anything and terms fall as 1 / t^2: a geometric series.
     factors[-1] /= 1 - np.exp(-2 * _STEP)
     potential = np.zeros(grid.shape)
     for width, factor in zip(widths, factors, strict=True):
@@ -79,9 +79,9 @@ class _Charges:
         ]
         first, second = np.nonzero(np.abs(products) > 1e-3 * _CUTOFF)
         pairs, of_product = np.unique(gaussian[first] * n_gaussians + gaussian[second], return_inverse=True)
-        ends = np.divmod(pairs, n_gaussians)
-        exponents = sum(b[end] for end in ends)
-        centres = sum(b[end, None] * primitives.centres[end] for end in ends) / exponents[:, None]
+        ends = np.array(np.divmod(pairs, n_gaussians))
+        exponents = b[ends].sum(axis=0)
+        centres = (b[ends, None] * primitives.centres[ends]).sum(axis=0) / exponents[:, None]
 
         n_orders = 2 * int(primitives.powers.max()) + 1
         expansion = np.zeros((n_orders, len(first), 3))
@@ -100,7 +100,7 @@ class _Charges:
             if t + u + v < n_orders:
                 coefficients[:, t, u, v] = np.bincount(of_product, x[t] * y[u] * z[v])
         rows = np.nonzero(coefficients.any(axis=-1))
-        return cls(centres, exponents, *rows, coefficients[rows])
+        return cls(centres, exponents, rows[0], rows[1], rows[2], coefficients[rows])
 
     def smoothed(self, width: float, factor: float, grid: Grid) -> Floats:
         """`factor` times the density convolved with exp(-width^2 r^2), [nx, ny, nz]."""

@@ -102,17 +102,19 @@ class _Rows:
                     yield (x_part, y_part, z_part), np.tensordot(across, slab.take(rows, axis=0), axes=1)
 
     def planes_above(self, amplitude: float) -> Iterator[tuple[Ints, Floats]]:
-        """For each z plane, the numbers and float64 densities of the voxels that may reach `amplitude` squared.
+        """Per z plane, the numbers and float64 densities of the voxels that may reach `amplitude` squared.
 
         The root of the density is the length of a sum of rows. The sum of their lengths bounds it, which
-        rules out most voxels; the large rows in float32, plus that bound on the small ones, rule out the rest.
+        rules out most voxels; the large rows in float32, plus that bound on the small, rule out the rest.
         """
         x, y, lengths = map(_flushed, (self.x, self.y, self.z_norm))
         x_sizes, y_sizes = np.abs(x.T, order="C"), np.abs(y.T, order="C")
         peaks = self.z_norm * (np.abs(self.x).max(axis=0) * np.abs(self.y).max(axis=0))
 
         def bound(plane: int, rows: Ints) -> Floats:
-            return (x_sizes.take(rows, axis=0).T * lengths[plane, rows]) @ y_sizes.take(rows, axis=0)
+            scaled: Floats = x_sizes.take(rows, axis=0).T * lengths[plane, rows]
+            total: Floats = scaled @ y_sizes.take(rows, axis=0)
+            return total
 
         for plane, peak in enumerate(peaks):
             if peak.sum() < 0.999 * amplitude:

@@ -141,7 +141,7 @@ class Wavefunction:
         return np.sqrt(2) * self.alpha if self.beta is None else np.hstack([self.alpha, self.beta])
 
     def _signed(self, beta_sign: int) -> tuple[Floats, Floats]:
-        """Term weights [n_terms, n] and the sign [n] of each orbital's square, for alpha plus or minus beta."""
+        """Term weights [n_terms, n] and the sign [n] of each orbital's square in alpha ± beta."""
         weights = self._primitives.weights(self._orbitals())
         if self.beta is None and beta_sign < 0:
             weights = weights[:, :0]

@@ -91,7 +91,7 @@ def _stored_cloud(row: Mapping[str, Any]) -> Cloud | None:
 
 
 def _filled(cloud: Cloud, level: float | None) -> Field:
-    """A cloud on its grid. The voxels that it lacks were below its threshold; half of that is a fair guess."""
+    """A cloud on its grid. The voxels that it lacks were below its threshold, and get half of that."""
     if cloud.grid is None:
         raise InputError("these points have no known grid, so they can only be drawn as a cloud")
     lowest = cloud.density.min(initial=np.inf)
