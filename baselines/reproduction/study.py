@@ -144,4 +144,4 @@ def _figures_of(run: Run) -> dict[str, float]:
         figures["mb_per_molecule"] = (
             figures["device_memory_mb"] * figures["processes"] / figures["batch_size"]
         )
-    return {name: value for name, value in figures.items() if isinstance(value, int | float)}
+    return {name: float(value) for name, value in figures.items() if isinstance(value, int | float)}

@@ -91,10 +91,10 @@ class Collator:
         for number, length in enumerate(lengths):
             if length < width:
                 mask[number, length:] = False
-                for views in parts.values():
-                    views[number] = np.resize(views[number], (width, *views[number].shape[1:]))
         stacked = {
-            name: np.concatenate(views, dtype=np.float32).reshape(len(lengths), *views[0].shape)
+            name: np.concatenate(
+                views if min(lengths) == width else _filled(views, width), dtype=np.float32
+            ).reshape(len(lengths), width, *views[0].shape[1:])
             for name, views in parts.items()
         }
         return stacked | {"point_mask": mask}
@@ -108,6 +108,19 @@ class Collator:
                 raise InputError(f"rotation needs the labels as they are stored: {', '.join(names)}")
             vector = [names.index(name) for name in self.spec.vector]
             label[:, vector] = np.einsum("bij,bj->bi", turns, label[:, vector])
+
+
+def _filled(clouds: list[NDArray[Any]], width: int) -> list[NDArray[Any]]:
+    """Pieces that, end to end, give each cloud repeated from its start up to `width`."""
+    pieces = []
+    for cloud in clouds:
+        if len(cloud) == width:
+            pieces.append(cloud)
+        elif 2 * len(cloud) > width:
+            pieces += [cloud, cloud[: width - len(cloud)]]
+        else:
+            pieces.append(np.resize(cloud, (width, *cloud.shape[1:])))
+    return pieces
 
 
 def _atoms(rows: Rows, chosen: Ints) -> Arrays:
