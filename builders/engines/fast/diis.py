@@ -31,8 +31,8 @@ class Extrapolation:
         """The norm of the latest error."""
         return float(np.linalg.norm(self._errors[-1]))
 
-    def extrapolate(self) -> tuple[Floats, Floats]:
-        """The mixed Fock and density matrices of least error, in the orthonormal basis."""
+    def extrapolate(self) -> Floats:
+        """The mixed Fock matrices of least error, in the orthonormal basis."""
         errors = np.array(self._errors)
         products = errors @ errors.T
         norms = np.sqrt(np.diag(products)) + 1e-12
@@ -40,8 +40,7 @@ class Extrapolation:
             np.linalg.solve(products / np.outer(norms, norms) + 1e-9 * np.eye(len(norms)), 1 / norms) / norms
         )
         weights /= weights.sum()
-        fock, projector = self._hamiltonian.correction.copy(), np.zeros_like(self._hamiltonian.correction)
+        fock = self._hamiltonian.correction.copy()
         for weight, state in zip(weights, self._states, strict=True):
             fock += weight * state.fock
-            projector += weight * state.projector
-        return fock, projector
+        return fock

@@ -17,7 +17,7 @@ from edbench_datasets.molecules.molecule import Molecule
 
 from ...basis_sets import fitting_basis, orbital_basis
 from ...recipe import Recipe
-from ..base import EngineError, Limits, NotConverged, Result
+from ..base import Limits, NotConverged, Result, out_of_time
 from .functional import Functional
 from .guess import atomic_orbitals
 from .hamiltonian import Hamiltonian
@@ -28,6 +28,8 @@ from .scf import Iteration, iterate
 
 _EXTRAPOLATED_STEPS, _NEWTON_STEPS = 50, 20
 _ROBUST_EXTRAPOLATED_STEPS, _ROBUST_NEWTON_STEPS = 6, 80
+_PATIENCE = 12
+_MODEL_ERROR = 5e-3
 _N_VIRTUAL_LEVELS = 4
 
 
@@ -56,7 +58,7 @@ class FastEngine:
                 if iteration.converged:
                     return _result(hamiltonian, molecule, basis, iteration)
                 if time.monotonic() > deadline:
-                    raise EngineError(f"not finished within {limits.timeout_seconds:g} s")
+                    raise out_of_time(limits.timeout_seconds)
         raise NotConverged("the SCF did not converge, even with the second-order solver")
 
 
@@ -73,19 +75,25 @@ def _require_support(recipe: Recipe, basis: Basis, fitting: Basis) -> None:
 def _iterations(
     hamiltonian: Hamiltonian, molecule: Molecule, basis: Basis, exact_grid: GridLevel, robust: bool
 ) -> Iterator[Iteration]:
-    """Extrapolated steps, then second-order ones from the lowest energy reached."""
-    lowest, start = np.inf, []
+    """Extrapolated steps until they stall, then second-order ones from the best orbitals reached."""
+    lowest, least_gradient, start, since_progress = np.inf, np.inf, [], 0
     extrapolated = iterate(hamiltonian, atomic_orbitals(molecule.atomic_numbers, basis), exact_grid)
     for iteration in islice(extrapolated, _ROBUST_EXTRAPOLATED_STEPS if robust else _EXTRAPOLATED_STEPS):
         yield iteration
-        # The uncorrected model ranks all iterations on one scale.
-        if iteration.state.energy < lowest:
-            lowest, start = iteration.state.energy, iteration.state.orbitals
+        # The uncorrected model ranks all iterations on one scale, to within its own error.
+        energy = iteration.state.energy
+        since_progress += 1
+        if energy < lowest - _MODEL_ERROR or (
+            energy < lowest + _MODEL_ERROR and iteration.gradient < 0.8 * least_gradient
+        ):
+            start, least_gradient, since_progress = iteration.state.orbitals, iteration.gradient, 0
+        lowest = min(lowest, energy)
+        if since_progress > _PATIENCE:
+            break
     del extrapolated
-    if start:
-        yield from islice(
-            descend(hamiltonian, start, exact_grid), _ROBUST_NEWTON_STEPS if robust else _NEWTON_STEPS
-        )
+    yield from islice(
+        descend(hamiltonian, start, exact_grid), _ROBUST_NEWTON_STEPS if robust else _NEWTON_STEPS
+    )
 
 
 def _result(hamiltonian: Hamiltonian, molecule: Molecule, basis: Basis, final: Iteration) -> Result:

@@ -3,28 +3,29 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import blas, cholesky
+from scipy.linalg import blas, cholesky, eigh, lapack
 
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.density.basis import Basis
 
 from .fitting_shells import batch_shells
-from .lanes import WIDTH, double, kernel, load, store
+from .lanes import WIDTH, double, kernel, load, prefetch, store
 from .pairs import function_overlaps, number_pairs, primitive_overlaps
 from .shells import AnalyticIntegrals, PlacedShell, Shells, place_shells, shell_size
 from .three_centre import padded_width, three_centre_integrals
 
-_PRIMITIVE_CUTOFF = 1e-10
-_PAIR_CUTOFF = 1e-9
+_PRIMITIVE_CUTOFF = 1e-9
+_PAIR_CUTOFF = 3e-6
 _MODEL_PAIR_CUTOFF = 1e-4
-# Psi4 discards the metric's eigenvalues below this share of the largest. A shift does nearly the same
-# without a diagonalisation.
-_METRIC_CONDITION = 1e-11
+# Psi4 discards the metric's eigenvalues below this share of the largest.
+_METRIC_CONDITION = 1e-10
+_NEON, _ARGON = 10, 18
 _COLUMNS = 384
+_ROWS_AHEAD = 3
 _MODEL_SHIFT = 3e-3
 # Near-dependent functions amplify rounding; pairs that amplify it more than this are stored in two parts.
 _ILL_CONDITIONED = 1e3
-_TWO_PARTS, _TWO_PARTS_IN_COULOMB = 0.03, 30.0
+_TWO_PARTS, _TWO_PARTS_IN_COULOMB = 0.3, 30.0
 
 
 class FittingPlan:
@@ -36,10 +37,18 @@ class FittingPlan:
         primitives = primitive_overlaps(shells)
         overlaps = function_overlaps(shells, primitives)
         self.significant = primitives > _PRIMITIVE_CUTOFF
-        self.rows = number_pairs(overlaps > _PAIR_CUTOFF)
-        self.ill_conditioned = bool(amplification.max() > _ILL_CONDITIONED)
-        self.in_two_parts = (overlaps * amplification > _TWO_PARTS) & (self.rows >= 0) & self.ill_conditioned
-        self.in_coulomb = self.in_two_parts & (overlaps * amplification > _TWO_PARTS_IN_COULOMB)
+        self.rows = number_pairs(overlaps * np.sqrt(amplification.max()) > _PAIR_CUTOFF)
+        ill_conditioned = bool(amplification.max() > _ILL_CONDITIONED)
+        self.heavy = bool(atomic_numbers.max() > _ARGON)
+        # In float32, exchange comes out about 1e-6 Eh low for each light atom, and 2e-5 for each chlorine.
+        rounds_well = not ill_conditioned and atomic_numbers.max() <= _NEON and len(atomic_numbers) <= 60
+        self.precision = np.float32 if rounds_well else np.float64
+        # The energies of large cores are too large for float32 as well.
+        atoms = shells.atom[shells.group_of_function]
+        in_core = (atoms[:, None] == atoms) & (atomic_numbers[atoms] > _NEON)
+        rounding = np.where(in_core, np.inf, overlaps * amplification * ill_conditioned)
+        self.in_two_parts = (rounding > _TWO_PARTS) & (self.rows >= 0)
+        self.in_coulomb = (rounding > _TWO_PARTS_IN_COULOMB) & (self.rows >= 0)
         leading = number_pairs(self.in_coulomb, start=self.rows.max() + 1)
         trailing = number_pairs(
             self.in_two_parts & ~self.in_coulomb, start=max(self.rows.max(), leading.max()) + 1
@@ -57,48 +66,43 @@ class FittingPlan:
         )
         self.model_columns %= padded_width(len(self.batches.function_of_column))
 
-    def memory_bytes(self, n_occupied: int) -> int:
+    def memory_bytes(self, n_occupied: int, keep_halves: bool) -> int:
         """An upper estimate of the peak, for `n_occupied` orbitals of one spin."""
         width, n_basis = padded_width(len(self.batches.function_of_column)), len(self.rows)
         n_rows = int(max(self.rows.max(), self.remainder_rows.max())) + 1
         model = int(self.in_model.sum()) // 2 * len(self.model_columns)
-        exchange = (n_basis + 3 * (n_occupied + 8)) * n_occupied * width
-        return 4 * (n_rows * width + model + exchange) + 28 * width**2
+        halves = n_basis * n_occupied * (width * keep_halves + 4 * _COLUMNS)
+        fitted = (n_occupied + 16) * n_occupied * width
+        return 4 * (n_rows * width + model + halves + fitted) + 12 * width**2
 
 
 class Fitting:
-    """Exact Coulomb and exchange, and a model of exchange in a few fitting functions."""
+    """Exact Coulomb and exchange, and a model of exchange in a few fitting functions.
 
-    def __init__(self, plan: FittingPlan):
+    Without `keep_halves`, exact exchange computes its half-transformed integrals twice, to save memory.
+    """
+
+    def __init__(self, plan: FittingPlan, keep_halves: bool):
+        self._keep_halves = keep_halves
         self._rows, self._remainder_rows = plan.rows, plan.remainder_rows
+        # The metric comes first, so that the integrals reuse the memory of its temporaries.
+        self._inverse_factor, model_factor = _metric_factors(plan)
+        self._exchange_factor = self._inverse_factor.astype(plan.precision, copy=False)
         self._integrals = three_centre_integrals(
             plan.shells, plan.batches, plan.significant, plan.rows, plan.remainder_rows
         )
         pairs = [np.nonzero(np.tril(kept)) for kept in (plan.rows >= 0, plan.in_coulomb)]
         self._first, self._second = np.concatenate(pairs, axis=1)
-
-        order = plan.batches.function_of_column
-        metric = np.eye(self._integrals.shape[1])
-        two_centre = AnalyticIntegrals(plan.atomic_numbers, plan.shells.positions, plan.basis).matrix(
-            "int2c2e"
-        )
-        metric[: len(order), : len(order)] = two_centre[order].take(order, axis=1)
-        metric[np.diag_indices_from(metric)] += _METRIC_CONDITION * _largest_eigenvalue(metric)
-        model_metric = metric[np.ix_(plan.model_columns, plan.model_columns)]
-        model_factor = cholesky(model_metric + _MODEL_SHIFT * np.eye(len(model_metric)), lower=True)
-        self._factor = cholesky(metric.T, lower=True, overwrite_a=True, check_finite=False)
-        self._exchange_factor = self._factor if plan.ill_conditioned else self._factor.astype(np.float32)
-
         self._model_rows = number_pairs(plan.in_model)
         model = _submatrix(self._integrals, plan.rows[np.tril(plan.in_model)], plan.model_columns)
-        self._model = blas.strsm(1.0, model_factor.astype(np.float32), model.T, lower=1, overwrite_b=1).T
+        self._model = blas.strsm(1.0, model_factor, model.T, lower=1, overwrite_b=1).T
 
     def coulomb(self, density: Floats) -> Floats:
         """J [n_basis, n_basis] of the total density matrix."""
         integrals = self._integrals[: len(self._first)]
         packed = density[self._first, self._second] * np.where(self._first == self._second, 1.0, 2.0)
-        projection = blas.dtrsv(self._factor, _sum_rows(integrals, packed), lower=1)
-        values = _dot_rows(integrals, blas.dtrsv(self._factor, projection, lower=1, trans=1))
+        projection = blas.dtrmv(self._inverse_factor, _sum_rows(integrals, packed), lower=1)
+        values = _dot_rows(integrals, blas.dtrmv(self._inverse_factor, projection, lower=1, trans=1))
         size = len(density)
         lower = np.bincount(self._first * size + self._second, values, size * size).reshape(size, size)
         matrix: Floats = lower + np.tril(lower, -1).T
@@ -121,7 +125,7 @@ class Fitting:
         """
         if n_occupied == 0:
             return np.zeros_like(orbitals)
-        (n_basis, n_orbitals), factor = orbitals.shape, self._exchange_factor
+        n_orbitals, factor = orbitals.shape[1], self._exchange_factor
         left, right = (
             orbitals.T.astype(factor.dtype),
             np.ascontiguousarray(orbitals[:, :n_occupied], factor.dtype),
@@ -130,21 +134,47 @@ class Fitting:
         fitted, halves = np.empty((len(first), len(factor)), factor.dtype), []
         edges = np.linspace(0, len(factor) // WIDTH, len(factor) // _COLUMNS + 2).astype(int) * WIDTH
         for start, end in pairwise(edges):
-            half = np.empty((n_basis, n_occupied, end - start), factor.dtype)
-            _half_transform(self._integrals, self._rows, self._remainder_rows, start, right, half)
-            half = half.reshape(n_basis, -1)
+            half = self._half(right, start, end)
             fitted[:, start:end] = (left @ half).reshape(n_orbitals, n_occupied, -1)[first, second]
-            halves.append(half.astype(np.float32, copy=False))
-        solve = blas.get_blas_funcs("trsm", [factor])
+            halves.append(half.astype(np.float32, copy=False) if self._keep_halves else None)
+        multiply = blas.get_blas_funcs("trmm", [factor])
         for transposed in (0, 1):
-            fitted = solve(1.0, factor, fitted.T, lower=1, trans_a=transposed, overwrite_b=1).T
+            fitted = multiply(1.0, factor, fitted.T, lower=1, trans_a=transposed, overwrite_b=1).T
         pair = np.empty((n_orbitals, n_occupied), np.int64)
         pair[first, second] = np.arange(len(first))
         pair[:n_occupied] = np.where(np.tri(n_occupied, dtype=bool), pair[:n_occupied], pair[:n_occupied].T)
         product = np.zeros_like(orbitals)
-        for (start, end), half in zip(pairwise(edges), halves, strict=True):
+        for (start, end), kept in zip(pairwise(edges), halves, strict=True):
+            half = self._half(right.astype(np.float32), start, end) if kept is None else kept
             product += half @ fitted[:, start:end].astype(np.float32)[pair].reshape(n_orbitals, -1).T
         return product
+
+    def _half(self, occupied: Floats, start: int, end: int) -> Floats:
+        """(m i|P) as [n_basis, n_occupied * (end - start)], in the precision of `occupied`."""
+        half = np.empty((*occupied.shape, end - start), occupied.dtype)
+        _half_transform(self._integrals, self._rows, self._remainder_rows, start, occupied, half)
+        return half.reshape(len(occupied), -1)
+
+
+def _metric_factors(plan: FittingPlan) -> tuple[Floats, Floats]:
+    """The inverse of the metric's Cholesky factor, and the model metric's factor in float32."""
+    order = plan.batches.function_of_column
+    two_centre = AnalyticIntegrals(plan.atomic_numbers, plan.shells.positions, plan.basis).matrix("int2c2e")
+    metric = np.eye(padded_width(len(order)))
+    metric[: len(order), : len(order)] = two_centre[order].take(order, axis=1)
+    model_metric = metric[np.ix_(plan.model_columns, plan.model_columns)]
+    model_factor = cholesky(model_metric + _MODEL_SHIFT * np.eye(len(model_metric)), lower=True)
+    largest = _largest_eigenvalue(metric)
+    if plan.heavy:
+        # Making an eigenvalue large takes it out of the inverse.
+        discarded = eigh(metric, subset_by_value=(-np.inf, _METRIC_CONDITION * largest))[1]
+        metric += largest * discarded @ discarded.T
+    else:
+        # For light elements a shift does the same, without a diagonalisation.
+        metric[np.diag_indices_from(metric)] += _METRIC_CONDITION / 10 * largest
+    factor = cholesky(metric.T, lower=True, overwrite_a=True, check_finite=False)
+    # BLAS multiplies by a triangle much faster than it solves with one.
+    return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0], model_factor.astype(np.float32)
 
 
 def _in_model(atomic_numbers: Ints, placed: list[PlacedShell]) -> Ints:
@@ -177,21 +207,24 @@ def _half_transform(
     width, n_columns = integrals.shape[1], half.shape[2]
     gathered, coefficients = np.empty((len(rows), n_columns), half.dtype), np.empty_like(orbitals)
     for function in range(len(rows)):
-        count = 0
-        for partner in range(len(rows)):
-            row, remainder_row = rows[function, partner], remainder_rows[function, partner]
-            if row < 0:
-                continue
+        partners = np.flatnonzero(rows[function] >= 0)
+        count = len(partners)
+        for place, partner in enumerate(partners):
+            # The rows are scattered, so the processor cannot foresee the next.
+            ahead = partners[min(place + _ROWS_AHEAD, count - 1)]
+            row, next_row = rows[function, partner] * width + start, rows[function, ahead] * width + start
             for column in range(0, n_columns, WIDTH):
-                value = load(integrals, row * width + start + column)
-                if remainder_row < 0:
-                    store(gathered, count * n_columns + column, value)
-                else:
-                    remainder = load(integrals, remainder_row * width + start + column)
-                    store(gathered, count * n_columns + column, double(value) + double(remainder))
+                prefetch(integrals, next_row + column)
+                store(gathered, place * n_columns + column, load(integrals, row + column))
+            if remainder_rows[function, partner] >= 0:
+                row = remainder_rows[function, partner] * width + start
+                next_row = max(remainder_rows[function, ahead], 0) * width + start
+                for column in range(0, n_columns, WIDTH):
+                    prefetch(integrals, next_row + column)
+                    target = place * n_columns + column
+                    store(gathered, target, load(gathered, target) + load(integrals, row + column))
             for orbital in range(orbitals.shape[1]):
-                coefficients[count, orbital] = orbitals[partner, orbital]
-            count += 1
+                coefficients[place, orbital] = orbitals[partner, orbital]
         np.dot(coefficients[:count].T, gathered[:count], half[function])
 
 

@@ -18,7 +18,8 @@ from .shells import AnalyticIntegrals, group_shells
 # Psi4's threshold, on the overlap matrix of unit-norm functions.
 _LEAST_OVERLAP_EIGENVALUE = 1e-7
 _EXACT_VIRTUALS = 8
-_INTERPRETER_BYTES = 450 * 10**6
+# Python, its libraries, the grids and gaps in the heap.
+_OVERHEAD_BYTES = 650 * 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class State(NamedTuple):
 
 
 class Hamiltonian:
-    """Orbitals and Fock matrices are in an orthonormal basis, whose functions are the columns of `transform`."""
+    """Orbitals and Fock matrices are in an orthonormal basis: the columns of `transform`."""
 
     def __init__(
         self,
@@ -86,11 +87,12 @@ class Hamiltonian:
         self._sensitivity = np.maximum(np.sqrt(amplification) / 10, 1)
 
         plan = FittingPlan(molecule.atomic_numbers, self._shells, fitting_basis, amplification)
-        needed = _INTERPRETER_BYTES + plan.memory_bytes(molecule.n_alpha)
-        if needed > memory_bytes:
-            raise EngineError(f"needs {needed / 1e9:.1f} GB of memory, and has {memory_bytes / 1e9:.1f} GB")
+        least, ample = (_OVERHEAD_BYTES + plan.memory_bytes(molecule.n_alpha, keep) for keep in (False, True))
+        if least > memory_bytes:
+            cause = f"needs {least / 1e9:.1f} GB of memory, and has {memory_bytes / 1e9:.1f} GB"
+            raise EngineError(f"{cause}; raise --memory")
         self.core = self.integrals.matrix("int1e_kin") + self.integrals.matrix("int1e_nuc")
-        self._fitting = Fitting(plan)
+        self._fitting = Fitting(plan, keep_halves=ample <= memory_bytes)
         self._coarse = GridIntegrator(self._elements, self._shells, COARSE, self._sensitivity, keep=True)
         self._grids: dict[GridLevel, GridIntegrator] = {}
         zero = np.zeros((len(self.counts), *self.core.shape))

@@ -84,6 +84,20 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @_operation
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for `array[offset]` to be brought into the cache. Any offset is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        read, second_level, data = map(cgutils.int32_t, (0, 2, 1))
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [address, read, second_level, data])
+
+    return types.void(array, offset), emit
+
+
+@_operation
 def gather(_: Any, array: Any, offset: Any, indices: Any) -> Any:
     """`array[offset + indices]`, for lanes that hold whole numbers."""
 

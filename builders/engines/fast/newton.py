@@ -24,8 +24,8 @@ def descend(hamiltonian: Hamiltonian, orbitals: list[Floats], exact_grid: GridLe
     """Steps without end; none raises the energy by more than rounding."""
     best, radius = _Point(hamiltonian, orbitals, exact_grid), 0.3
     while True:
-        converged = bool(np.linalg.norm(hamiltonian.commutator(best.state)) < CONVERGED)
-        yield Iteration(best.state, best.orbitals, best.levels, converged)
+        gradient = float(np.linalg.norm(hamiltonian.commutator(best.state)))
+        yield Iteration(best.state, best.orbitals, best.levels, gradient, gradient < CONVERGED)
         step, length, predicted = best.step(radius)
         trial = _Point(hamiltonian, best.rotated(step), exact_grid)
         change = trial.energy - best.energy

@@ -15,7 +15,6 @@ from .quadrature import MEDIUM, GridLevel
 _FIRST_CORRECTION, _EXACT_CORRECTION, CONVERGED = 3e-2, 2e-3, 1e-4
 # How far the density may move from where the operator was exact.
 _TRUSTED_DISTANCE = 4e-3
-DEBUG = False
 
 
 class Iteration(NamedTuple):
@@ -24,6 +23,7 @@ class Iteration(NamedTuple):
     state: State
     orbitals: list[Floats]
     levels: list[Floats]
+    gradient: float
     converged: bool
 
 
@@ -36,8 +36,6 @@ def iterate(hamiltonian: Hamiltonian, guess: Floats, exact_grid: GridLevel) -> I
         state = hamiltonian.evaluate(orbitals)
         history.add(state)
         moved = np.inf if exact_at is None else hamiltonian.distance(state, exact_at)
-        if DEBUG:
-            print("g %.1e moved %.1e" % (history.gradient, moved), end=" ")
         if corrected and history.gradient < (_EXACT_CORRECTION if exact_at is None else 3 * CONVERGED):
             if moved > _TRUSTED_DISTANCE:
                 hamiltonian.correct(state, exact_grid)
@@ -47,11 +45,7 @@ def iterate(hamiltonian: Hamiltonian, guess: Floats, exact_grid: GridLevel) -> I
             hamiltonian.correct(state, MEDIUM)
             history.refresh()
             corrected = True
-        if DEBUG:
-            print("-> %.1e" % history.gradient)
-        fock, _ = history.extrapolate()
-        levels, vectors = np.linalg.eigh(fock)
+        levels, vectors = np.linalg.eigh(history.extrapolate())
         orbitals = list(vectors)
-        yield Iteration(
-            state, orbitals, list(levels), history.gradient < CONVERGED and moved <= _TRUSTED_DISTANCE
-        )
+        converged = history.gradient < CONVERGED and moved <= _TRUSTED_DISTANCE
+        yield Iteration(state, orbitals, list(levels), history.gradient, converged)

@@ -67,8 +67,9 @@ def _boys_table() -> Floats:
 
 @kernel
 def _fill(
-    shells: Shells, fitting: FittingShells, significant: Bools, rows: Ints, remainder_rows: Ints, boys: Floats,
-    products: Floats, pairs: Ints, places: Ints, factors: Floats, potentials: Floats, integrals: Floats,
+    shells: Shells, fitting: FittingShells, significant: Bools, rows: Ints, remainder_rows: Ints,
+    boys: Floats, products: Floats, pairs: Ints, places: Ints, factors: Floats, potentials: Floats,
+    integrals: Floats,
 ) -> None:  # fmt: skip
     width = integrals.shape[1]
     scratch = np.empty((len(POWERS) + 3, WIDTH))
