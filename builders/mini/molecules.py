@@ -14,10 +14,35 @@ from edbench_datasets.errors import EDBenchError, InputError
 from edbench_datasets.molecules.conformers import embed, relax
 from edbench_datasets.molecules.graphs import quiet_rdkit
 
-from .sampling.scaffolds import parent, scaffold
+from ..sampling.scaffolds import parent, scaffold
 
 NCI_LIST = Path(RDConfig.RDDataDir, "NCI", "first_5K.smi")
-PAPER_ELEMENTS = frozenset(["H", "He", "Be", "B", "C", "N", "O", "F", "Mg", "Si", "P", "S", "Cl", "Ar", "Ca", "Ti", "Zn", "Ga", "Ge", "As", "Se", "Br"])
+PAPER_ELEMENTS = frozenset(
+    [
+        "H",
+        "He",
+        "Be",
+        "B",
+        "C",
+        "N",
+        "O",
+        "F",
+        "Mg",
+        "Si",
+        "P",
+        "S",
+        "Cl",
+        "Ar",
+        "Ca",
+        "Ti",
+        "Zn",
+        "Ga",
+        "Ge",
+        "As",
+        "Se",
+        "Br",
+    ]
+)
 MAX_HEAVY_ATOMS = 20
 MOLECULES = 2000
 SPARES = 60
@@ -38,7 +63,7 @@ class Compound:
 
 
 def write_mini_molecules(path: Path, *, count: int = MOLECULES, spares: int = SPARES, seed: int = 0) -> None:
-    """Write `count` molecules as an SDF, then `spares` to stand in for any that fail; both are multiples of 10.
+    """Write `count` molecules as an SDF, then `spares` for any that fail; both are multiples of 10.
 
     The order is shuffled, and every ten records hold eight singlets, a doublet and a triplet.
     """
@@ -58,7 +83,7 @@ def write_mini_molecules(path: Path, *, count: int = MOLECULES, spares: int = SP
 
 
 def eligible_compounds() -> list[Compound]:
-    """The neutral, closed-shell, single-fragment compounds within the limits, each under its lowest number."""
+    """The neutral, closed-shell, single-fragment compounds within the limits, by their lowest numbers."""
     distinct: dict[str, Compound] = {}
     with quiet_rdkit():
         for smiles, number in map(str.split, NCI_LIST.read_text(encoding="ascii").splitlines()):
@@ -99,7 +124,7 @@ def _embedded(compounds: list[Compound]) -> Iterator[Compound]:
 
 
 def _with_multiplicities(compounds: list[Compound], rng: np.random.Generator) -> list[tuple[Compound, int]]:
-    """Deal the spin states within blocks of like molecules, so that neither size nor sulfur tells them apart."""
+    """Deal the spin states within blocks of like molecules, so that size and sulfur do not tell."""
     alike = sorted(compounds, key=lambda each: ("S" in each.elements, each.graph.GetNumHeavyAtoms()))
     blocks = []
     for start in range(0, len(alike), len(BLOCK)):

@@ -1,0 +1,1 @@
+"""Rebuilding the bundled release: `python -m edbench_builders.mini WORK DESTINATION`."""

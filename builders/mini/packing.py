@@ -1,0 +1,47 @@
+"""From a corpus to the bundled release: corpus and task index, without task shards."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from edbench_datasets.release.reader import Release
+from edbench_datasets.release.schema import PRETRAIN
+from edbench_datasets.release.writer import ReleaseWriter
+from edbench_datasets.tasks.catalogue import ED5_TASKS
+
+from .. import audit
+from ..tasks import choose_tasks
+from .plots import label_plots, size_plots
+
+_ABOUT = """\
+**What this is.** {total:,} molecules from the public-domain list of the US National Cancer Institute that
+RDKit ships, {doublets} of them as doublets (one hydrogen removed) and {triplets} as triplets. The geometries
+come from a force field and are not DFT minima. The densities and labels come from edbench-datasets' fast
+engine, with the recipe of the EDBench paper. These are **not the paper's 50,000-molecule sets**, and scores
+on them do not compare with the paper's: for those, load `revision="paper"`.
+
+The release holds orbitals and an index of each task. `edbench_datasets.load_dataset` derives the point clouds
+on first use, and `edbench export DIR` writes them out for stock `datasets`. `make mini` rebuilds it."""
+
+
+def pack(corpus: pa.Table, provenance: Mapping[str, Any], folder: Path) -> Release:
+    writer = ReleaseWriter(folder)
+    choice = choose_tasks(
+        writer.add_corpus([corpus]), max_molecules=provenance["max_molecules"], seed=provenance["seed"]
+    )
+    for config, index in choice.indexes.items():
+        if config == PRETRAIN:
+            writer.add_pretrain(index)
+        else:
+            writer.add_task(ED5_TASKS[config], index, shards=False)
+    spins = corpus["multiplicity"].to_pylist()
+    notes = [
+        _ABOUT.format(total=len(corpus), doublets=spins.count(2), triplets=spins.count(3)),
+        *([audit.note(provenance["audit"])] if "audit" in provenance else []),
+        *choice.notes,
+        f"![Sizes of the molecules and their clouds]({writer.add_picture('sizes', size_plots(corpus))})",
+        f"![The labels]({writer.add_picture('labels', label_plots(corpus))})",
+    ]
+    return writer.finish(provenance, name="mini", license="cc0-1.0", notes=notes, skipped=choice.skipped)
