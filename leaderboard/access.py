@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from edbench_datasets import tables
 from edbench_datasets.errors import EDBenchError, InputError
@@ -36,6 +37,8 @@ LOCAL_USER = User("local", operator=True)
 class Access:
     """No sign-in: whoever reaches the board is its operator. Only for loopback."""
 
+    method: Literal["token", "oauth"] | None = None
+
     def user(self, token: str, signed_in_as: str | None = None) -> User:
         """`token` is the request's bearer token or empty; `signed_in_as` is the name in its OAuth session."""
         return LOCAL_USER
@@ -43,6 +46,8 @@ class Access:
 
 class TokenFile(Access):
     """A table of `name`, `token` and optionally `role`. Each request reads it, so edits apply at once."""
+
+    method = "token"
 
     def __init__(self, path: Path):
         self.path = path
@@ -63,6 +68,8 @@ class TokenFile(Access):
 
 class HuggingFace(Access):
     """The OAuth session of a Space, or else a Hugging Face access token, which the Hub verifies."""
+
+    method = "oauth"
 
     def __init__(self, operators: Collection[str]):
         self._operators = {name.lower() for name in operators}

@@ -80,12 +80,18 @@ def targets(spec: TaskSpec) -> list[str | None]:
     return [*spec.label_names] if kind_of(spec).separate_labels(spec) else [None]
 
 
+def schemes(spec: TaskSpec) -> list[str]:
+    return [scheme for scheme in spec.split_schemes if scheme not in spec.folds]
+
+
 def scored_view(
     release: Release, config: str, scheme: str | None = None, threshold: float | None = None
 ) -> Origin:
     """A threshold changes the answers of a field task only, so the other tasks' boards ignore it."""
     spec = release.view(config).spec
     view = release.view(config, scheme, threshold if spec.kind == "field" else None)
+    if view.scheme not in schemes(spec):
+        raise InputError(f"one fold has no board; submit the predictions for all folds of {config} together")
     if spec.hidden and view.threshold != spec.threshold:
         raise InputError(f"the hidden test split of {config} is scored at threshold {spec.threshold} only")
     return view
@@ -93,7 +99,7 @@ def scored_view(
 
 def usual_thresholds(spec: TaskSpec) -> list[float]:
     """The thresholds of a field task that have a board from the start."""
-    if spec.kind != "field" or spec.threshold is None:
+    if spec.threshold is None:
         return []
     higher = [] if spec.hidden else [value for value in PAPER_THRESHOLDS if value > spec.threshold]
     return [spec.threshold, *higher]

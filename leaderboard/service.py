@@ -19,14 +19,13 @@ from edbench_datasets.scoring.reference import REFERENCE_FOLDER, read_outcomes, 
 from edbench_datasets.scoring.scorer import truth_columns
 from edbench_datasets.scoring.submission import MAX_RUNS, About, Receipt, Submission
 
+from . import DAILY_LIMIT
 from .access import NotAllowedError, User
 from .boards import Board, scored_view, targets, usual_thresholds
-from .entries import Entry
+from .entries import Entry, EntryKind
 from .marking import Marker, Results, unpacked_limit
 from .standings import Standings
 from .store import Draft, Store
-
-DAILY_LIMIT = 5
 
 _ViewKey = tuple[str, str | None, float | None]
 
@@ -43,7 +42,7 @@ class Leaderboard:
         if not release.tasks:
             raise InputError(f"release {release!r} has no task to rank")
         self.release, self.store, self.daily_limit = release, store, daily_limit
-        self._answers, self._reference_folder = answers, reference_folder
+        self.answers, self._reference_folder = answers, reference_folder
         self._markers: dict[_ViewKey, Marker] = {}
         self._seeded: set[_ViewKey] = set()
         self._opening: defaultdict[_ViewKey, threading.RLock] = defaultdict(threading.RLock)
@@ -65,11 +64,13 @@ class Leaderboard:
 
     def thresholds(self, view: Origin) -> list[float]:
         """The thresholds at which a field task has a board."""
+        if view.spec.kind != "field":
+            return []
         used = [board.threshold for board in self.boards_in_use() if board.view.config == view.config]
         return sorted({*usual_thresholds(view.spec), *(value for value in used if value is not None)})
 
-    def boards_in_use(self) -> list[Board]:
-        return Board.from_keys(self.release, self.store.counts())
+    def boards_in_use(self, kind: EntryKind | None = None) -> list[Board]:
+        return Board.from_keys(self.release, self.store.board_keys(kind))
 
     def standings(self, board: Board) -> Standings:
         self._seed(board.view)
@@ -143,8 +144,8 @@ class Leaderboard:
         key = _key(view)
         with self._opening[key]:
             if key not in self._markers:
-                if view.spec.hidden and self._answers:
-                    truth, seed = self._answers.truth(self.release, view), self._answers.seed
+                if view.spec.hidden and self.answers:
+                    truth, seed = self.answers.truth(self.release, view), self.answers.seed
                 else:
                     truth, seed = self.release.table(view, "test", truth_columns(view.spec)), 0
                 self._markers[key] = Marker(Scorer(view, truth), seed)

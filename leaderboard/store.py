@@ -107,11 +107,15 @@ class Store:
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._select("id = ?", entry_id)), None) if 0 < entry_id < 2**63 else None
 
-    def counts(self) -> dict[str, int]:
-        """The number of entries under each board's key."""
+    def board_keys(self, kind: EntryKind | None = None) -> list[str]:
+        """The boards that have entries, or entries of one kind; that of the latest entry comes first."""
         with self._connection() as database:
-            query = "SELECT board, count(*) FROM entries WHERE withdrawn IS NULL GROUP BY board"
-            return dict(database.execute(query))
+            found = database.execute(
+                "SELECT board FROM entries WHERE withdrawn IS NULL AND kind = coalesce(?, kind) "
+                "GROUP BY board ORDER BY max(id) DESC",
+                (kind,),
+            )
+            return [key for (key,) in found]
 
     def has_held(self, board: Board, kind: EntryKind, name: str) -> bool:
         """Whether the board has this entry, or had it and it was withdrawn."""

@@ -81,6 +81,7 @@ def submit(
     from ..locate import DEFAULT_RELEASE, open_release
     from ..scoring import client
     from ..scoring.submission import About, Submission, checking_fields
+    from ..tasks.metals import METAL_TASKS
 
     if server and data:
         raise InputError("--data names a local board and --server a remote one; give only one")
@@ -107,6 +108,8 @@ def submit(
         how = f"Open it at {client.address_of(server)}/?entry={receipts[0].entry}" if receipts else ""
     else:
         receipts = client.keep_locally(submission, predictions, release or DEFAULT_RELEASE, data)
+        if config in METAL_TASKS and config not in open_release(release or DEFAULT_RELEASE).configs:
+            release = "tmc"
         options = [*(["--release", release] if release else []), *(["--data", str(data)] if data else [])]
         how = f"Open the board with: {shlex.join(['edbench', 'leaderboard', *options])}"
     if check:

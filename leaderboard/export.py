@@ -1,0 +1,35 @@
+"""A board as flat records, for JSON and CSV."""
+
+import csv
+import io
+from typing import Any
+
+from .standings import Standings
+
+
+def records(standings: Standings) -> list[dict[str, Any]]:
+    """One per entry, best first. `<metric>` is the mean over seeds; `_std`, `_low` and `_high` go with it."""
+    board, found = standings.board, []
+    place = {"release": board.view.release, "fingerprint": board.view.fingerprint, **board.query}
+    for row in standings.rows:
+        entry = row.entry
+        record = {"rank": row.rank, "entry": entry.id, "name": entry.about.name, "kind": entry.kind}
+        for name, metric in entry.metrics.items():
+            record |= {name: metric.mean, f"{name}_std": metric.deviation, f"{name}_unit": metric.unit}
+            record |= {f"{name}_low": metric.low, f"{name}_high": metric.high}
+        record |= {"seeds": len(entry.result.runs), "owner": entry.owner, "date": f"{entry.created:%Y-%m-%d}"}
+        found.append({**record, **entry.about.model_dump(), **place})
+    return found
+
+
+def csv_text(standings: Standings) -> str:
+    rows, text = records(standings), io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)) or ["rank"])
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value

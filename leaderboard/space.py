@@ -1,0 +1,100 @@
+"""The leaderboard as a Hugging Face Space."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from importlib.metadata import requires, version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+import edbench_datasets
+from edbench_datasets.errors import InputError
+from edbench_datasets.release.manifest import MANIFEST_NAME
+from edbench_datasets.release.reader import HUB_PREFIX, Release
+from edbench_datasets.scoring.answers import Answers
+
+from .access import HuggingFace
+from .service import Leaderboard
+from .store import Store
+
+VOLUME = "/data"
+ANSWERS_NAME = "answers.parquet"
+
+# Scoring needs neither, and torch alone would add gigabytes to the image.
+_UNNEEDED = ("torch", "datasets")
+_APP = '''\
+"""Written by `edbench leaderboard space`."""
+
+from pathlib import Path
+
+from edbench_leaderboard.space import run
+
+run(Path(__file__).parent, release={release!r}, operators={operators!r}, daily_limit={daily_limit!r})
+'''
+_CARD = """\
+# EDBench leaderboard: {name}
+
+Anyone can read the boards. Submitting needs a Hugging Face account. The entries are kept in the bucket that
+is mounted at `{volume}`.
+"""
+
+
+def write_space(folder: Path, release: Release, operators: Sequence[str], daily_limit: int) -> None:
+    """A Space's files: these two packages and the public release. Answers and entries never go into it."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError("is not an empty folder, and what it holds would be published too", folder)
+    packages = {"edbench_datasets": Path(edbench_datasets.__file__), "edbench_leaderboard": Path(__file__)}
+    for name, module in packages.items():
+        shutil.copytree(module.parent, folder / name, ignore=shutil.ignore_patterns("__pycache__", "mini"))
+    location = release.location
+    if not location.startswith(HUB_PREFIX):
+        location = "release"
+        for path in (MANIFEST_NAME, *release.manifest.files):
+            (folder / location / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(release.file(path), folder / location / path)
+    settings = {
+        "title": "EDBench leaderboard",
+        "sdk": "gradio",
+        "sdk_version": version("gradio"),
+        "python_version": f"{sys.version_info.major}.{sys.version_info.minor}",
+        "app_file": "app.py",
+        "hf_oauth": True,
+    }
+    card = _CARD.format(name=release.name, volume=VOLUME)
+    files = {
+        "README.md": f"---\n{yaml.safe_dump(settings, sort_keys=False)}---\n\n{card}",
+        "app.py": _APP.format(release=location, operators=list(operators), daily_limit=daily_limit),
+        "requirements.txt": "".join(f"{name}=={version(name)}\n" for name in _dependencies()),
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _dependencies() -> list[str]:
+    lines = [line for line in requires("edbench-datasets") or [] if "extra ==" not in line]
+    return sorted({re.split(r"[^\w.-]", line)[0] for line in lines}.difference(_UNNEEDED))
+
+
+def run(folder: Path, release: str, operators: Sequence[str], daily_limit: int) -> None:
+    """What a Space's `app.py` calls."""
+    from gradio.utils import get_space
+
+    from .server import serve
+
+    if get_space() is None:
+        sys.exit("Outside a Space, Gradio only pretends to sign people in. Use `edbench leaderboard` here.")
+    volume = Path(os.environ.get("EDBENCH_LEADERBOARD", VOLUME))
+    if not volume.is_dir():
+        sys.exit(f"Mount a private bucket at {volume}: without one, a restart would lose every entry.")
+    opened = Release(release if release.startswith(HUB_PREFIX) else folder / release)
+    hidden = any(spec.hidden for spec in opened.tasks.values())
+    answers = Answers(volume / ANSWERS_NAME) if hidden else None
+    access = HuggingFace(operators or [os.environ.get("SPACE_AUTHOR_NAME", "")])
+    with TemporaryDirectory() as scratch:
+        leaderboard = Leaderboard(opened, Store(volume, Path(scratch)), answers, daily_limit)
+        host, port = os.environ.get("GRADIO_SERVER_NAME"), os.environ.get("GRADIO_SERVER_PORT")
+        serve(leaderboard, access, host or "0.0.0.0", int(port or 7860))
