@@ -8,13 +8,12 @@ from edbench_datasets.arrays import Floats
 from edbench_datasets.density.wavefunction import Wavefunction
 from edbench_datasets.errors import EDBenchError
 from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.parallel import ONE_THREAD
 
 from ..recipe import Recipe
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-)
-"""The environment of a process that computes: parallelism is across molecules."""
+ENGINE_ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+"""For a process that runs an engine. glibc keeps freed memory: touching fresh pages costs up to a third."""
 
 
 class EngineError(EDBenchError):

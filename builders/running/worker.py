@@ -5,7 +5,7 @@ from typing import Protocol
 
 from edbench_datasets.errors import EDBenchError
 
-from ..engines.base import ONE_THREAD, Crashed, out_of_time
+from ..engines.base import ENGINE_ENVIRONMENT, Crashed, out_of_time
 from ..journal import Outcome
 from .calculation import Job, cause_of
 from .sandbox import Died, OutOfTime, Sandbox
@@ -32,7 +32,7 @@ def check(job: Job) -> dict[str, str]:
     _thread.job = None
     try:
         if not hasattr(_thread, "sandbox") or not _thread.sandbox.is_open:
-            _thread.sandbox = Sandbox(ONE_THREAD)
+            _thread.sandbox = Sandbox(ENGINE_ENVIRONMENT)
         versions: dict[str, str] = _thread.sandbox.call(_CHECK_SECONDS, job.check)
     except Exception as error:
         raise _fault(f"cannot run the {job.engine.name} engine", error) from None
