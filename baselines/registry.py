@@ -24,6 +24,12 @@ MODELS = {
     "geoformer": ".models.geoformer:GeoFormer",
     "equiformer-v2": ".models.equiformer_v2:EquiformerV2",
     "hgegnn": ".models.hgegnn:HGEGNN",
+    "krr-slatm": ".kernels.estimator:Slatm",
+    "krr-fchl19": ".kernels.estimator:Fchl19",
+    "krr-soap": ".kernels.estimator:Soap",
+    "krr-spahm": ".kernels.estimator:Spahm",
+    "krr-spahm-a": ".kernels.estimator:SpahmA",
+    "krr-spahm-b": ".kernels.estimator:SpahmB",
 }
 
 

@@ -107,7 +107,7 @@ def tmc(
         Path | None, typer.Option("--out", help="The release's folder. By default the cache's release `tmc`.")
     ] = None,
 ) -> None:
-    """Import the transition-metal complexes of Cho et al., and parameters_HF.dat if it is among the sources."""
+    """Import the transition-metal complexes of Cho et al., and any parameters_HF.dat among the sources."""
     from ..sources.tmc.cached import tmc_folder
     from ..sources.tmc.importer import import_tmc
 

@@ -24,7 +24,7 @@ _REMARKS = {
     "that use it rank in the track `ground-spin`.",
     "tm-photo": "Orbital energies are converted from Hartree to eV.",
     "octa-mk": "Every split keeps a complex's low- and high-spin rows together.",
-    "octa-mk-splitting": "Geometry and `multiplicity` are the low-spin state's, whichever state is preferred.",
+    "octa-mk-splitting": "Geometry and `multiplicity` are the low-spin state's, whichever is preferred.",
 }
 
 
@@ -75,7 +75,7 @@ def _add(destination: Destination, config: str, dataset: Dataset, published: boo
     sentences = [
         _CREDIT if published else "Its rows or folds differ from those that Cho et al. published.",
         _REMARKS[config],
-        f"{len({each for pair in pairs for each in pair}):,} rows have a near-duplicate in another fold ({rule}).",
+        f"{len(set().union(*pairs)):,} rows have a near-duplicate in another fold ({rule}).",
         *(
             ["The pairs: " + ", ".join(f"`{first}`/`{second}`" for first, second in pairs) + "."]
             if pairs

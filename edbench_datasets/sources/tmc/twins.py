@@ -15,7 +15,7 @@ TOLERANCE_ANGSTROM = 0.01
 
 
 def twins(rows: pa.Table, folds: Ints) -> list[tuple[str, str]]:
-    """Pairs in different folds with one formula, charge and spin, and the same sorted distances to the metal."""
+    """Pairs in different folds with the same formula, charge, spin and sorted distances to the metal."""
     ids, states = rows["id"].to_pylist(), rows.select(["charge", "multiplicity"]).to_pylist()
     alike: defaultdict[object, list[tuple[int, Floats]]] = defaultdict(list)
     atoms = zip(row_arrays(rows["atomic_numbers"]), row_arrays(rows["positions"]), strict=True)

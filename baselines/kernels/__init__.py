@@ -1,0 +1,1 @@
+"""Kernel ridge regression as Cho et al. run it."""

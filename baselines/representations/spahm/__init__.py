@@ -1,0 +1,1 @@
+"""SPAHM (Fabrizio, Briling and Corminboeuf): representations from a one-electron guess Hamiltonian."""
