@@ -19,6 +19,11 @@ TABLES = {
     "points": ".ablations:POINTS",
     "generated": ".ablations:GENERATED",
     "efficiency": ".ablations:EFFICIENCY",
+    "tmc-orbitals": ".metals:ORBITALS",
+    "tmc-dipole": ".metals:DIPOLE",
+    "tmc-splitting": ".metals:SPLITTING",
+    "tmc-learning-curves": ".metals:LEARNING_CURVES",
+    "tmc-timings": ".metals:TIMINGS",
 }
 
 

@@ -12,11 +12,10 @@ from .table import Row, Table
 
 def paper_table(config: str, columns: Mapping[str, str], notes: Sequence[str] = ()) -> Table:
     spec, reported = ED5_TASKS[config], [entry for entry in REPORTED if entry.config == config]
-    thresholds = sorted({entry.threshold for entry in reported})
+    thresholds = sorted({entry.threshold or 0.0 for entry in reported})
     rows = []
     for threshold in thresholds:
-        several = len(thresholds) > 1
-        choices, group = ({"threshold": threshold}, f"Threshold {threshold}") if several else ({}, "")
+        choices, group = {"threshold": threshold}, f"Threshold {threshold}" if len(thresholds) > 1 else ""
         floors = [name for name, floor in FLOORS.items() if floor.tracks(spec)]
         rows += [Row(f"{name} (floor)", name, config, choices, group=group, ranked=False) for name in floors]
         rows += [

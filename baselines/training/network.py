@@ -104,4 +104,12 @@ def build(network: type[Network], n_outputs: int, architecture: dict[str, Any]) 
         kind = parameters[name].annotation if name in parameters else None
         if kind in (int, float, bool, str) and not isinstance(value, (int, float) if kind is float else kind):
             raise InputError(f"must be of type {kind.__name__}, not {value!r}", record=f"setting {name}")
-    return network(n_outputs, **architecture)
+    try:
+        return network(n_outputs, **architecture)
+    except (ArithmeticError, RuntimeError, TypeError, ValueError) as error:
+        # A fault in a user's own network is theirs to debug, and keeps its traceback.
+        if isinstance(error, InputError) or not network.__module__.startswith("edbench_baselines.models."):
+            raise
+        raise InputError(
+            f"{network.__name__} cannot be built so: {error}", record="setting architecture"
+        ) from None

@@ -1,0 +1,125 @@
+import csv
+import io
+from functools import cache
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from ase.data import chemical_symbols
+from ase.io.cube import read_cube_data
+from support import toy_networks
+from support.exits import refusal, succeed
+
+from edbench_baselines import train
+from edbench_datasets.density.cube import read_cube, write_cube
+from edbench_datasets.density.promolecule import promolecule_density
+from edbench_datasets.release.reader import Release
+from edbench_datasets.units import ANGSTROM_PER_BOHR
+
+POOLED, RADIAL = (f"{toy_networks.__file__}:{name}" for name in ("Pooled", "Radial"))
+
+
+@pytest.fixture(scope="module")
+def trained(small_release, tmp_path_factory):
+    return cache(
+        lambda model, config: train(model, config, tmp_path_factory.mktemp("run"), release=small_release)
+    )
+
+
+@pytest.fixture(scope="module")
+def write(small_release):
+    """Write a molecule of the release as XYZ or as a cube."""
+    release = Release(small_release)
+
+    def write(name, path, spacing=0.4):
+        row, wavefunction = release.row(name), release.wavefunction(name)
+        numbers, positions = wavefunction.atomic_numbers, wavefunction.positions
+        if path.suffix == ".cube":
+            write_cube(path, numbers, positions, wavefunction.density_grid(spacing))
+        else:
+            atoms = zip(numbers, positions * ANGSTROM_PER_BOHR, strict=True)
+            lines = [f"{chemical_symbols[number]} {x} {y} {z}" for number, (x, y, z) in atoms]
+            path.write_text(
+                "\n".join([str(len(lines)), f"id={name} multiplicity={row['multiplicity']}", *lines])
+            )
+        return path
+
+    return write
+
+
+def printed_rows(capsys):
+    return list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+
+
+def stored_rows(run):
+    return pq.read_table(run.predictions).to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("model", "suffix"), [("composition", ".xyz"), ("composition", ".cube"), (POOLED, ".cube")]
+)
+def test_a_file_gets_the_prediction_of_its_row(trained, write, tmp_path, capsys, model, suffix):
+    run = trained(model, "ed5-oe")
+    expected = stored_rows(run)[0]
+    file = write(expected["id"], tmp_path / f"{expected['id']}{suffix}")
+    succeed("predict", run.folder, file, "--model", model)
+    (row,) = printed_rows(capsys)
+    assert row.pop("id") == expected.pop("id")
+    assert {name: float(value) for name, value in row.items()} == pytest.approx(expected, rel=1e-4)
+
+
+def test_tables_are_written_safely(trained, tmp_path):
+    run, file, out = trained("composition", "ed5-ec"), tmp_path / "in.smi", tmp_path / "out.csv"
+    file.write_text("CCO =1+1\nC methane\n")
+    succeed("predict", run.folder, file, "--out", out)
+    assert [line.partition(",")[0] for line in out.read_text().splitlines()] == ["id", "'=1+1", "methane"]
+    assert "exists; choose another --out" in refusal("predict", run.folder, file, "--out", out)
+    succeed("predict", run.folder, file, "--out", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["id"].to_pylist() == ["=1+1", "methane"]
+
+
+def test_a_field_model_writes_a_cube(trained, write, tmp_path):
+    run = trained(RADIAL, "ed5-edp")
+    file, out = write(stored_rows(run)[0]["id"], tmp_path / "in.xyz"), tmp_path / "out.cube"
+    succeed("predict", run.folder, file, "--model", RADIAL, "--out", out)
+    cube = read_cube(out, density=False)
+    assert read_cube_data(out)[0].shape == cube.values.shape
+    free_atoms = promolecule_density(cube.atomic_numbers, cube.positions, cube.grid.points())
+    kept = np.isclose(cube.values.ravel(), free_atoms, rtol=1e-3, atol=1e-9)
+    assert kept[free_atoms < 0.049].all()
+    assert kept[free_atoms > 0.051].mean() < 0.05
+
+
+def test_names_cannot_steer_cubes_out_of_their_folder(trained, tmp_path):
+    run, file = trained("promolecule", "ed5-edp"), tmp_path / "in.smi"
+    file.write_text("O ../a\nN ../A\n")
+    assert "one cube cannot hold 2 molecules" in refusal(
+        "predict", run.folder, file, "--out", tmp_path / "one.cube"
+    )
+    succeed("predict", run.folder, file, "--out", tmp_path / "out")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["1-_a.cube", "2-_A.cube"]
+
+
+def test_retrieval_matches_cubes_with_structures(trained, write, tmp_path, capsys):
+    run = trained("promolecule", "ed5-mer")
+    names = [row["id"] for row in stored_rows(run)[:3]]
+    files = [write(name, tmp_path / f"{number}.xyz") for number, name in enumerate(names)]
+    succeed("predict", run.folder, *files, write(names[1], tmp_path / "query.cube"))
+    rows = printed_rows(capsys)
+    assert [row["density"] for row in rows] == ["query"] * 3
+    assert rows[0]["structure"] == names[1]
+
+
+def test_inputs_that_the_model_cannot_judge_are_refused(trained, write, tmp_path):
+    points, counts = trained(POOLED, "ed5-oe"), trained("composition", "ed5-oe")
+    name, xenon = stored_rows(points)[0]["id"], tmp_path / "xenon.xyz"
+    xenon.write_text("1\n\nXe 0 0 0\n")
+    coarse = write(name, tmp_path / "coarse.cube", spacing=0.6)
+    assert "coarse.cube: its voxels are 0.6 x 0.6 x 0.6 Bohr" in refusal(
+        "predict", points.folder, coarse, "--model", POOLED
+    )
+    assert "takes .cube files" in refusal("predict", points.folder, xenon, "--model", POOLED)
+    assert "holds Xe, which the model never met" in refusal("predict", counts.folder, xenon)
+    assert "multiplicity 2 is impossible" in refusal("predict", counts.folder, coarse, "--multiplicity", 2)
+    assert "no such file" in refusal("predict", counts.folder, tmp_path / "absent.sdf")
+    assert "not a run" in refusal("predict", tmp_path, xenon)

@@ -1,0 +1,152 @@
+"""The tables run here with toy networks under the paper's names, but for the slow test."""
+
+import re
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from edbench_baselines import Run, registry
+from edbench_baselines.reproduction import TABLES, find_table
+from edbench_baselines.runner import Job
+from edbench_baselines.training.history import History
+from edbench_datasets.cli import main
+from edbench_datasets.release.reader import Release
+from edbench_datasets.scoring.reference import references
+
+STAND_INS = {
+    "pointvector": "Pooled",
+    "x3d": "Pooled",
+    "geoformer": "Atomwise",
+    "equiformer-v2": "Atomwise",
+    "hgegnn": "Radial",
+}
+
+
+@pytest.fixture
+def reproduce(small_release, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(History, "draw", lambda *_: None)
+
+    def run(*arguments):
+        common = ["--release", small_release, "--out", tmp_path / "runs", "--set", "epochs=1"]
+        with pytest.raises(SystemExit) as stop:
+            main(["reproduce", *map(str, [*arguments, *common])])
+        return stop.value.code or capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def toys(monkeypatch):
+    for name, toy in STAND_INS.items():
+        monkeypatch.setitem(registry.MODELS, name, f"support.toy_networks:{toy}")
+
+
+def lines_of(text):
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line[:1] == "|"]
+    return {title: cells for title, *cells in rows}
+
+
+def runs_in(folder, pattern):
+    return [Run(path.parent) for path in sorted(folder.glob(f"runs/*/{pattern}/*/run.json"))]
+
+
+def test_a_table_shows_seeds_floors_and_the_paper_and_resumes(reproduce, toys, tmp_path):
+    text = reproduce("ec")
+    lines, runs = lines_of(text), runs_in(tmp_path, "x3d-*")
+    errors = [run.result.test.metrics["mae"] for run in runs]
+    mean, deviation = (float(part.replace(",", "")) for part in lines["X-3D"][0].split("±"))
+    assert [run.plan.seed for run in runs] == [0, 1, 2]
+    assert mean == pytest.approx(np.mean(errors), rel=1e-3)
+    assert deviation == pytest.approx(np.std(errors, ddof=1), rel=0.05)
+    assert lines["*X-3D, paper*"][1] == "190.8 ± 2"
+    assert "measured on other data" in text
+    assert "No better than the floor `composition` on `mae`: PointVector, X-3D." in text
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.safetensors")}
+    assert reproduce("ec") == text
+    assert written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.safetensors")}
+
+
+def test_rows_reach_docs_references_and_a_board(reproduce, toys, small_release, tmp_path):
+    page = tmp_path / "results.md"
+    page.write_text("# Results\n\n## Open or closed shell (ed5-ocs)\n\nstale\n\n## Other\n\nkept\n")
+    places = ["--docs", page, "--reference", tmp_path / "reference", "--submit", "--data", tmp_path / "board"]
+    text = reproduce("ocs", "--seeds", 2, *places)
+    assert re.findall("^#.*|stale|kept", page.read_text(), re.MULTILINE) == [
+        *("# Results", "## Open or closed shell (ed5-ocs)", "## Other", "kept")
+    ]
+    assert lines_of(page.read_text()) == lines_of(text)
+    stored = references(Release(small_release).view("ed5-ocs"), tmp_path / "reference")
+    assert [(each.about.name, len(runs)) for each, runs in stored] == [
+        ("PointVector (cpu)", 2),
+        ("X-3D (cpu)", 2),
+    ]
+    assert text.count("was accepted") == 2
+
+
+def test_retrieval_runs_all_four_pairs(reproduce, toys):
+    lines = lines_of(reproduce("mer", "--seeds", 1))
+    assert len([title for title in lines if "+" in title and "paper" not in title]) == 4
+
+
+def test_a_threshold_picks_its_rows_or_moves_them(reproduce, toys):
+    assert "paper*" in reproduce("edp", "--seeds", 1, "--threshold", 0.2)
+    lines = lines_of(reproduce("edp", "--seeds", 1, "--threshold", 0.05))
+    assert list(lines)[2:] == ["mean (floor)", "promolecule (floor)", "HGEGNN"]
+
+
+def test_the_points_ablation_scales_the_sample_and_is_plotted(reproduce, toys, tmp_path):
+    lines = lines_of(reproduce("points", "--seeds", 1))
+    assert [cells[0] for cells in lines.values()][2::2] == ["8", "16", "32", "64", "128"]
+    assert (tmp_path / "runs/images/points.png").read_bytes().startswith(b"\x89PNG")
+    assert "](images/points.png)" in (tmp_path / "runs/points.md").read_text()
+
+
+def test_generated_densities_replace_the_stored_ones(reproduce, toys, small_release, tmp_path):
+    reproduce("generated", "--seeds", 1, "--set", "num_points=2048")
+    (generator,), runs = runs_in(tmp_path, "hgegnn-*"), runs_in(tmp_path, "pointvector-*")
+    plain, generated = sorted(runs, key=lambda run: run.plan.densities is not None)
+    release = Release(small_release)
+    view = release.view("ed5-ec", threshold=0.2)
+    sizes = [len(row) for split in release.splits(view) for row in release.table(view, split)["density"]]
+    assert plain.plan.settings["num_points"] == min(sizes)
+    rows = release.table(view, "test")
+    density = generator.load().predict(rows.drop_columns(["density", "label"]))["density"]
+    replaced = rows.select(["id", "points"]).append_column("density", density)
+    expected = generated.load().predict(replaced)["total_energy"]
+    np.testing.assert_allclose(pq.read_table(generated.predictions)["total_energy"], expected, rtol=1e-6)
+    assert pq.read_table(plain.predictions)["total_energy"] != expected
+
+
+@pytest.mark.parametrize("preset", ["cpu", "paper"])
+def test_every_row_of_the_ed5_tables_is_a_valid_job(small_release, preset):
+    release = Release(small_release)
+    tables = [table for table in map(find_table, TABLES) if table.paper_release == "paper"]
+    assert len(tables) == 10
+    for row in (row for table in tables for row in table.rows(3)):
+        assert (
+            Job(row.model, row.config, release=release, preset=preset, **row.choices).plan.model == row.model
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("edb", "did you mean 'edp'"),
+        ("ec --only hgegnn", "unknown model of this table"),
+        ("ec --set epoch=1", "did you mean 'epochs'"),
+        ("ec --data board", "where --submit sends"),
+    ],
+)
+def test_bad_choices_are_refused_before_any_run(reproduce, tmp_path, arguments, message):
+    assert message in reproduce(*arguments.split())
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "table", ["ec", "oe", "mm", "ocs", "mer", "edp", "thresholds", "points", "generated", "efficiency"]
+)
+def test_every_table_runs_with_the_papers_networks(reproduce, table):
+    lines = lines_of(reproduce(table, "--seeds", 1))
+    assert all(lines[row.title][0] for row in find_table(table).rows(1))
