@@ -11,7 +11,10 @@ import loky
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+"""The environment of a process that computes: parallelism is across molecules."""
 
 
 @contextmanager

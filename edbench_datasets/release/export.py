@@ -1,6 +1,5 @@
 """Copying a release with every task's shards written out."""
 
-import re
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial
@@ -34,9 +33,7 @@ def export(
             writer.add_task_rows(spec, release.index(config), rows_of, release.entry(config).fingerprint)
         else:
             writer.add_task(spec, release.index(config), executor)
-    for path in manifest.files:
-        if picture := re.fullmatch(r"figures/(.+)-[0-9a-f]+\.png", path):
-            writer.add_picture(picture[1], release.file(path).read_bytes())
+    writer.copy_pictures(release)
     return writer.finish(
         manifest.provenance,
         name=manifest.name,

@@ -67,6 +67,10 @@ class ReleaseWriter:
     def corpus_files(self) -> list[Path]:
         return [self.folder / path for path in self._configs[CORPUS].splits[CORPUS_SPLIT].shards]
 
+    @property
+    def corpus_fingerprint(self) -> str:
+        return self._configs[CORPUS].fingerprint
+
     def add_corpus(self, tables: Iterable[pa.Table]) -> list[Path]:
         """Store the corpus in the order given; return its shards."""
         content = ContentHash()
@@ -121,6 +125,13 @@ class ReleaseWriter:
     def add_picture(self, name: str, png: bytes) -> str:
         """Store a picture for the card; return its path inside the release."""
         return self._store("figures", name, "png", lambda path: path.write_bytes(png))
+
+    def copy_pictures(self, release: Release) -> None:
+        """Store the pictures of another release's card, under the paths that its notes use."""
+        for path in release.manifest.files:
+            picture = re.fullmatch(r"figures/(.+)-[0-9a-f]+\.png", path)
+            if picture and release.file(path).is_file():
+                self.add_picture(picture[1], release.file(path).read_bytes())
 
     def finish(
         self,
