@@ -1,12 +1,12 @@
 """A whole build: inputs to journal, audit, release. Running it again does only what is left."""
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from edbench_datasets.errors import EDBenchError, InputError, first_few
-from edbench_datasets.molecules.readers import qualified_id
+from edbench_datasets.molecules.readers import Records, qualified_id
 from edbench_datasets.molecules.record import Record
 from edbench_datasets.progress import progress
 from edbench_datasets.release.manifest import MANIFEST_NAME
@@ -28,7 +28,7 @@ _TASK_MEMORY_BYTES = 10**9
 
 
 def build(
-    records: Collection[Record],
+    records: Records,
     folder: Path,
     job: Job,
     workers: Workers,
@@ -72,7 +72,7 @@ def resample(folder: Path, workers: Workers, sampling: Sampling) -> Release:
 
 
 def compute(
-    records: Collection[Record],
+    records: Records,
     job: Job,
     cluster: Cluster,
     journal: Journal,
@@ -81,9 +81,13 @@ def compute(
 ) -> None:
     """Put every record's row or failure into the journal."""
     renamed: list[Record] = []
+    files_with_refusals = journal.files_with_failures(_CHEAP_STAGES)
 
     def calculations() -> Iterator[Calculation | None]:
         for record in records:
+            if record.file in files_with_refusals:  # the user may have mended or removed those records
+                files_with_refusals.remove(record.file)
+                journal.forget_failures_of(record.file, _CHEAP_STAGES)
             key = key_of(record)
             stage = journal.failed_stage(key)
             if journal.has_computed(key) or (stage and stage not in _CHEAP_STAGES and not retry_failed):

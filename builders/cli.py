@@ -9,6 +9,8 @@ import typer
 from edbench_datasets.errors import EDBenchError, InputError
 from edbench_datasets.molecules.record import MAX_ATOMS
 
+from .sampling import MAX_MOLECULES
+
 if TYPE_CHECKING:
     from edbench_datasets.release.reader import Release
 
@@ -23,7 +25,8 @@ SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster, such as tcp://node:8786.")
 ]
 MaxMoleculesOption = Annotated[
-    int | None, typer.Option(min=1, help="The most molecules in a task: as before, or else 50,000.")
+    int | None,
+    typer.Option(min=1, help=f"The most molecules in a task: as before, or else {MAX_MOLECULES:,}."),
 ]
 SeedOption = Annotated[
     int | None,
@@ -67,6 +70,7 @@ def build(
     from edbench_datasets.molecules.readers import read_records
 
     from . import building
+    from .basis_sets import basis_exists
     from .engines import engine_named
     from .engines.base import Limits
     from .engines.psi4.install import find_psi4
@@ -74,7 +78,6 @@ def build(
     from .recipe import Recipe
     from .running.calculation import Job
     from .running.cluster import Workers
-    from .tasks import MAX_MOLECULES
     from .workspace import check_folder
 
     if not 0 < timeout <= _LONGEST_TIMEOUT_SECONDS:
@@ -84,6 +87,10 @@ def build(
     if out is None and not dry_run:
         raise InputError("say where to write the release with --out DIR")
     chosen_recipe = Recipe.read(recipe) if recipe else Recipe()
+    # A mistyped sulfur basis would otherwise count as lacking each element, and go unnoticed.
+    for name in (chosen_recipe.basis, chosen_recipe.sulfur_basis) if recipe else ():
+        if not basis_exists(name):
+            raise InputError(f"neither PySCF nor basis-set-exchange has a basis named {name}", recipe)
     limits = Limits(_memory_bytes(memory), timeout, scratch.absolute() if scratch else None)
     where = Workers(workers, scheduler)
     if out:
@@ -99,7 +106,6 @@ def build(
         limit=limit,
         exclude=out,
     )
-    records = list(records)  # TEMPORARY
     if not len(records):
         raise InputError("no molecules found", inputs[0] if len(inputs) == 1 else None)
     if dry_run:
@@ -150,7 +156,7 @@ def _memory_bytes(text: str) -> int:
     from dask.utils import parse_bytes
 
     try:
-        size = parse_bytes(text)
+        size = int(parse_bytes(text))
     except (ValueError, OverflowError):
         size = 0
     if size < _LEAST_MEMORY_BYTES:
@@ -159,7 +165,7 @@ def _memory_bytes(text: str) -> int:
 
 
 def _summarise(release: "Release") -> None:
-    from .audit import note
+    from .finishing import NOTE_TITLES
 
     manifest = release.manifest
     print(f"Release {release!r} is in {release.location}")
@@ -167,5 +173,6 @@ def _summarise(release: "Release") -> None:
         print(f"  {config:<16}", ", ".join(f"{held.rows:,} {split}" for split, held in entry.splits.items()))
     for config, reason in manifest.skipped.items():
         print(f"  {config:<16} skipped: {reason}")
-    if "audit" in manifest.provenance:
-        print(note(manifest.provenance["audit"]).replace("**", ""))
+    for note in manifest.notes:
+        if note.startswith(NOTE_TITLES):
+            print(note.replace("**", ""))

@@ -1,12 +1,13 @@
 """Checking a build's inputs, and estimating its cost, without any DFT."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+from edbench_datasets.molecules.readers import Records
 from edbench_datasets.molecules.record import Record
 from edbench_datasets.parallel import ordered_map
 from edbench_datasets.progress import progress
@@ -21,12 +22,12 @@ _RECORDS_PER_JOB = 64
 _RECORDS_WORTH_WORKERS = 256
 _JOB_MEMORY_BYTES = 10**8
 
-# Fitted to PCQM4Mv2 molecules on one x86-64 core, with the default recipe.
+# For drug-like molecules of 100 to 550 basis functions, on one x86-64 core, with the default recipe.
 _TYPICAL_BASIS_SIZE = 300
-_TYPICAL_SECONDS = {"psi4": 50.0, "fast": 7.0}
-_START_SECONDS = {"psi4": 1.5, "fast": 0.1}
+_TYPICAL_SECONDS = {"psi4": 50.0, "fast": 4.5}
+_START_SECONDS = {"psi4": 1.5, "fast": 0.2}
 _COST_EXPONENT = 2.8
-_OPEN_SHELL_COST = 1.8
+_OPEN_SHELL_COST = 2.2
 _ROW_BYTES, _BYTES_PER_COEFFICIENT = 1500, 1.2
 _CLOUD_BYTES_PER_ELECTRON = 300
 
@@ -62,18 +63,19 @@ class Estimate:
         )
 
 
-def estimate(records: Collection[Record], recipe: Recipe, engine_name: str, workers: Workers) -> Estimate:
+def estimate(records: Records, recipe: Recipe, engine_name: str, workers: Workers) -> Estimate:
     """Parse, embed and check every record, and print each refusal."""
     remaining = iter(records)
     jobs = iter(lambda: list(islice(remaining, _RECORDS_PER_JOB)), [])
     examine = partial(_examine, recipe=recipe, engine_name=engine_name)
     total = Estimate()
     with ExitStack() as stack:
-        executor = None
+        executor, window = None, 32
         if len(records) > _RECORDS_WORTH_WORKERS:
-            executor = stack.enter_context(open_cluster(workers, memory_bytes=_JOB_MEMORY_BYTES)).executor
+            cluster = stack.enter_context(open_cluster(workers, memory_bytes=_JOB_MEMORY_BYTES))
+            executor, window = cluster.executor, max(window, 2 * cluster.threads())
         advance = stack.enter_context(progress("Checking", len(records), transient=True))
-        for part, failures in ordered_map(examine, jobs, executor):
+        for part, failures in ordered_map(examine, jobs, executor, window):
             total.add(part)
             for failure in failures:
                 print(f"Refused: {failure}")

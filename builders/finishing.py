@@ -18,10 +18,13 @@ from edbench_datasets.release.verify import faults
 from edbench_datasets.release.writer import ReleaseWriter
 from edbench_datasets.tasks.catalogue import ED5_TASKS
 
-from . import audit
+from . import audit, tasks
 from .journal import Journal
-from .tasks import MAX_MOLECULES, choose_tasks
+from .sampling import MAX_MOLECULES
 from .workspace import Workspace
+
+NOTE_TITLES = (tasks.NOTE_TITLE, audit.NOTE_TITLE)
+"""How the card's paragraphs start that each build writes anew."""
 
 _LIBRARIES = ("numpy", "rdkit", "scikit-learn", "pyscf", "basis-set-exchange")
 
@@ -62,7 +65,7 @@ def finish(workspace: Workspace, sampling: Sampling, executor: Executor, *, agai
         writer.keep(CORPUS)
     else:
         writer.add_corpus(_corpus_tables(workspace.journal))
-    choice = choose_tasks(
+    choice = tasks.choose_tasks(
         writer.corpus_files,
         max_molecules=provenance["max_molecules"],
         seed=provenance["seed"],
@@ -74,16 +77,14 @@ def finish(workspace: Workspace, sampling: Sampling, executor: Executor, *, agai
         else:
             writer.add_task(ED5_TASKS[config], index, executor)
 
-    notes = [audit.note(provenance["audit"])] if "audit" in provenance else []
-    if before:
-        notes = [*(note for note in before.notes if not note.startswith(audit.NOTE_TITLE)), *notes]
-        for path in before.files:
-            if path.startswith("figures/") and (workspace.folder / path).is_file():
-                name = path.removeprefix("figures/").rpartition("-")[0]
-                writer.add_picture(name, (workspace.folder / path).read_bytes())
-    release = writer.finish(
-        provenance, license=before.license if before else "unknown", notes=notes, skipped=choice.skipped
-    )
+    notes = [*choice.notes, *([audit.note(provenance["audit"])] if "audit" in provenance else [])]
+    license = "unknown"
+    # An earlier card's own words, pictures and licence are true of its corpus only.
+    if before and before.configs[CORPUS].fingerprint == writer.corpus_fingerprint:
+        notes = [*(note for note in before.notes if not note.startswith(NOTE_TITLES)), *notes]
+        license = before.license
+        writer.copy_pictures(Release(workspace.folder))
+    release = writer.finish(provenance, license=license, notes=notes, skipped=choice.skipped)
     if not corpus_is_current:
         workspace.note_release(release.manifest)
     return release

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, MutableSet
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -134,6 +134,15 @@ class Journal:
     def forget_failures(self) -> None:
         with self._database:
             self._database.execute("DELETE FROM failures")
+
+    def files_with_failures(self, stages: Collection[str]) -> MutableSet[str]:
+        return {failure.file for failure in self.failures() if failure.stage in stages}
+
+    def forget_failures_of(self, file: str, stages: Collection[str]) -> None:
+        with self._database:
+            self._database.executemany(
+                "DELETE FROM failures WHERE file = ? AND stage = ?", [(file, stage) for stage in stages]
+            )
 
     def comparisons(self) -> dict[str, dict[str, Any]]:
         found = self._database.execute("SELECT * FROM audits ORDER BY id")

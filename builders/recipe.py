@@ -46,7 +46,7 @@ class Recipe:
     @classmethod
     def from_settings(cls, settings: Any, file: Path) -> "Recipe":
         """Another `basis` serves molecules with sulfur too, unless `sulfur_basis` is given."""
-        if not isinstance(settings, Mapping):
+        if not isinstance(settings, Mapping) or not settings:
             raise InputError('not a recipe: expected settings such as functional = "PBE0"', file)
         defaults = asdict(cls())
         checked = {name: _checked(str(name), value, defaults, file) for name, value in settings.items()}

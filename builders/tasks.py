@@ -16,20 +16,22 @@ from edbench_datasets.release.schema import PRETRAIN
 from edbench_datasets.tasks.catalogue import ED5_TASKS
 from edbench_datasets.tasks.spec import SPLITS, TaskSpec
 
+from .sampling import MAX_MOLECULES
 from .sampling.balance import Sampler
 from .sampling.clusters import Clusters, cluster, cluster_labels
 from .sampling.descriptors import Descriptors, describe, id_order, read_columns
 from .sampling.negatives import draw_candidates
 from .sampling.splits import HELD_OUT_SHARE, TRAIN, deal, scaffold_groups
 
-MAX_MOLECULES = 50_000
+NOTE_TITLE = "**Splits.**"
 NO_SCAFFOLD_SPLIT = (
-    "No scaffold split exists: the corpus has too few small scaffold groups to fill validation and test "
-    '(acyclic molecules share one empty scaffold). Load the random split: split_scheme="random".'
+    f"{NOTE_TITLE} No scaffold split exists: the corpus has too few small scaffold groups to fill validation "
+    "and test (acyclic molecules share one empty scaffold). The tasks have a random split only, which is "
+    'what split_scheme="random" and the default both load.'
 )
 LOPSIDED_SPLIT = (
-    "The scaffold split is far from 80/10/10: most molecules belong to a few large scaffold groups, which "
-    'go to train. For larger validation and test sets, load with split_scheme="random".'
+    f"{NOTE_TITLE} The scaffold split is far from 80/10/10: most molecules belong to a few large scaffold "
+    'groups, which go to train. For larger validation and test sets, load with split_scheme="random".'
 )
 _REGRESSIONS = [spec for spec in ED5_TASKS.values() if spec.kind == "regression"]
 

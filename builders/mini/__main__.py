@@ -14,7 +14,7 @@ from ..finishing import Sampling
 from ..recipe import Recipe
 from ..running.calculation import Job
 from ..running.cluster import Workers
-from ..tasks import MAX_MOLECULES
+from ..sampling import MAX_MOLECULES
 from .molecules import MOLECULES, write_mini_molecules
 from .packing import pack
 

@@ -1,19 +1,22 @@
 """The Dask workers of a build: processes on this machine, or someone's cluster."""
 
+import asyncio
 import logging
 import sys
 import time
-from collections.abc import Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 import dask
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
+from distributed.comm import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from edbench_datasets.errors import EDBenchError, InputError
@@ -22,9 +25,12 @@ from ..journal import Failure
 from . import worker
 from .calculation import RECIPE_TRIAL, Job
 
+Output = TypeVar("Output")
+
 _RECOUNT_SECONDS = 5.0
 # A Dask worker and its idle sandbox, beside what the calculation may use.
 _WORKER_OVERHEAD_BYTES = 400 * 10**6
+_RESUME = "finished molecules are saved, and the same command resumes"
 
 _LOCAL_SETTINGS = {
     # The scheduler shares the driver's process, and these histories and samplers would grow or slow it.
@@ -35,7 +41,7 @@ _LOCAL_SETTINGS = {
     "distributed.scheduler.worker-ttl": None,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # Dask's default returns every freed block to the system, and DFT then pays for fresh pages.
+    # Dask's default would make every density cloud pay for fresh pages.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 _LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
@@ -53,10 +59,32 @@ class Workers:
             raise InputError("give --workers or --scheduler, not both: a cluster brings its own workers")
 
 
+class _DaskExecutor(Executor):
+    """Dask's own executor leaves a future pending for ever when fetching its result fails."""
+
+    def __init__(self, client: Client):
+        self._client = client
+
+    def submit(self, function: Callable[..., Output], /, *args: Any, **kwargs: Any) -> Future[Output]:
+        return self._fetched(self._client.submit(function, *args, pure=False, **kwargs))
+
+    def submit_each(
+        self, function: Callable[..., Output], items: list[Any], **kwargs: Any
+    ) -> list[Future[Output]]:
+        """One task for each item, in one message: the scheduler pays far more per message than per task."""
+        return [self._fetched(remote) for remote in self._client.map(function, items, pure=False, **kwargs)]
+
+    def _fetched(self, remote: Any) -> Future[Any]:
+        async def fetch() -> Any:
+            return await remote
+
+        return asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop)
+
+
 class Cluster:
     def __init__(self, client: Client):
         self._client = client
-        self.executor: Executor = client.get_executor(pure=False)
+        self.executor = _DaskExecutor(client)
         self._threads, self._counted_at = 0, -_RECOUNT_SECONDS
 
     def threads(self) -> int:
@@ -110,7 +138,16 @@ def open_cluster(workers: Workers, *, memory_bytes: int, n_tasks: int = sys.maxs
             client = stack.enter_context(Client(address, set_as_default=False))
         except (OSError, ValueError) as error:
             raise EDBenchError(f"no Dask scheduler answers there ({error})", workers.scheduler) from None
-        yield Cluster(client)
+        try:
+            yield Cluster(client)
+        except KilledWorker:
+            raise EDBenchError(f"the workers keep dying; {_RESUME}", workers.scheduler) from None
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
+            # Closing the client cuts short its attempts to reconnect, which it would log with a traceback.
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+            raise EDBenchError(f"lost the Dask scheduler; {_RESUME}", workers.scheduler) from error
 
 
 def default_worker_count(memory_bytes: int) -> int:

@@ -1,12 +1,10 @@
 """The driver's side: keeps the workers fed from a stream of tasks and saves each outcome as it arrives."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import Future
 from queue import SimpleQueue
 
 from distributed import KilledWorker
-
-from edbench_datasets.errors import EDBenchError
 
 from ..journal import Journal, Outcome
 from .calculation import Job
@@ -28,11 +26,11 @@ def run_tasks(
         for task in tasks:
             if task is None:
                 advance(1)
-            else:
-                while len(flight) >= _IN_FLIGHT_PER_THREAD * max(1, cluster.threads()):
-                    flight.land(wait=True)
-                flight.submit(task)
-            flight.land(wait=False)
+                flight.land(wait=False)
+                continue
+            flight.add(task)
+            while len(flight) >= _IN_FLIGHT_PER_THREAD * max(1, cluster.threads()):
+                flight.land(wait=True)
         while flight:
             flight.land(wait=True)
     except KeyboardInterrupt:
@@ -41,23 +39,26 @@ def run_tasks(
 
 
 class _Flight:
-    """The tasks that have been submitted and are not yet in the journal."""
+    """The tasks that have been taken on and are not yet in the journal.
+
+    They leave and land in groups, which grow when the driver falls behind and so make it catch up.
+    """
 
     def __init__(self, job: Job, cluster: Cluster, journal: Journal, advance: Callable[[int], None]):
         self._job, self._cluster, self._journal, self._advance = job, cluster, journal, advance
         self._tasks: dict[Future[Outcome], tuple[Task, int]] = {}
+        self._boarding: list[tuple[Task, int]] = []
         self._arrived: SimpleQueue[Future[Outcome]] = SimpleQueue()
 
     def __len__(self) -> int:
-        return len(self._tasks)
+        return len(self._tasks) + len(self._boarding)
 
-    def submit(self, task: Task, requeues: int = 0) -> None:
-        future = self._cluster.executor.submit(perform, task, self._job)
-        self._tasks[future] = task, requeues
-        future.add_done_callback(self._arrived.put)
+    def add(self, task: Task, requeues: int = 0) -> None:
+        self._boarding.append((task, requeues))
 
     def land(self, *, wait: bool) -> None:
-        """Save all that has arrived in one commit, and requeue what a worker dropped."""
+        """Submit what was added, save all that has arrived in one commit, and requeue what was dropped."""
+        self._submit()
         arrived = [self._arrived.get()] if wait else []
         while not self._arrived.empty():
             arrived.append(self._arrived.get())
@@ -72,17 +73,24 @@ class _Flight:
     def save_what_arrived(self) -> None:
         self._journal.save(future.result() for future in self._tasks if future.done() and _succeeded(future))
 
+    def _submit(self) -> None:
+        if not self._boarding:
+            return
+        leaving, self._boarding = self._boarding, []
+        futures = self._cluster.executor.submit_each(perform, [task for task, _ in leaving], job=self._job)
+        self._tasks.update(zip(futures, leaving, strict=True))
+        for future in futures:
+            future.add_done_callback(self._arrived.put)
+
     def _requeue(self, future: Future[Outcome], task: Task, requeues: int) -> None:
         try:
             future.result()
-        except CancelledError:
-            raise EDBenchError("lost the Dask scheduler; run the same command again to resume") from None
         except WorkerFault as fault:
             self._cluster.dismiss(fault)
-            self.submit(task, requeues)
+            self.add(task, requeues)
         except KilledWorker:
             if requeues < _MOST_REQUEUES:
-                self.submit(task, requeues + 1)
+                self.add(task, requeues + 1)
             else:
                 self._journal.save([task.failed("worker", "every worker that took it died")])
                 self._advance(1)

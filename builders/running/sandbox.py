@@ -34,6 +34,9 @@ class OutOfTime(Exception):
 
 class Sandbox:
     def __init__(self, environment: dict[str, str]):
+        environment = {**os.environ, **environment, "PYTHONPATH": os.pathsep.join(sys.path)}
+        # Dask's nanny has every freed block returned to the system, and DFT would pay for fresh pages.
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         self._connection, theirs = Pipe()
         with theirs:
             # multiprocessing cannot do this: Dask's workers are daemons, which may have no children.
@@ -42,7 +45,7 @@ class Sandbox:
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                env={**os.environ, **environment, "PYTHONPATH": os.pathsep.join(sys.path)},
+                env=environment,
                 start_new_session=True,
             )
 
@@ -92,6 +95,7 @@ def _serve(connection: "Connection[Any, Any]") -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         threading.Thread(target=listen, daemon=True).start()
+        reply: tuple[Any, Exception | None]
         while True:
             try:
                 function, arguments = cloudpickle.loads(requests.get())

@@ -18,7 +18,7 @@ class Sampler:
     rng: np.random.Generator
 
     def balanced(self, rows: Ints, groups: Ints, limit: int) -> Ints:
-        """All `rows` up to `limit`; past it, at most `max(limit // n_groups, 1)` of each of their `groups`."""
+        """All `rows` up to `limit`; past it, at most `max(limit // n_groups, 1)` from each group."""
         if len(rows) <= limit:
             return rows
         _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
@@ -78,7 +78,8 @@ class Sampler:
         kinds = 2 * self.splits[rows] + is_positive[rows]
         pairs = np.bincount(kinds, minlength=6).reshape(3, 2).min(axis=1)
         shuffled = self.rng.permutation(len(rows))
-        return rows[shuffled[_places_in_groups(kinds[shuffled]) < pairs[self.splits[rows[shuffled]]]]]
+        even: Ints = rows[shuffled[_places_in_groups(kinds[shuffled]) < pairs[self.splits[rows[shuffled]]]]]
+        return even
 
 
 def _places_in_groups(groups: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""k-means that takes time in proportion to the corpus and gives the same clusters on any number of threads."""
+"""k-means in time proportional to the corpus, with the same clusters on any number of threads."""
 
 from dataclasses import dataclass
 

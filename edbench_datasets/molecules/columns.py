@@ -11,8 +11,14 @@ from .record import Entry
 
 SMILES_NAMES = ("smiles", "cxsmiles", "canonical_smiles", "isomeric_smiles")
 ID_NAMES = ("id", "mol_id", "molecule_id", "compound_id", "idx", "index", "cid", "name", "title")
-CHARGE_NAMES = ("charge", "total_charge", "net_charge", "formal_charge", "molecular_charge", "chrg", "chg")
-MULTIPLICITY_NAMES = ("multiplicity", "spin_multiplicity", "molecular_multiplicity", "mult")
+CHARGE_NAMES = (
+    *("charge", "total_charge", "net_charge", "formal_charge", "molecular_charge"),
+    *("totalcharge", "netcharge", "formalcharge", "chrg", "chg"),
+)
+MULTIPLICITY_NAMES = (
+    *("multiplicity", "spin_multiplicity", "molecular_multiplicity"),
+    *("spinmultiplicity", "mult"),
+)
 # Programs disagree on whether this is S, 2S or 2S + 1.
 SPIN_NAME = "spin"
 

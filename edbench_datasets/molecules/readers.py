@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from itertools import islice
 from os import PathLike
@@ -10,12 +10,49 @@ from pathlib import Path
 
 import numpy as np
 
+from ..progress import progress
 from .columns import Columns
 from .files import file_entries
 from .molecule import Molecule
-from .record import MAX_ATOMS, Record
+from .record import MAX_ATOMS, Entry, Record
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+class Records:
+    """Records that are read from their files as they are needed, any number of times.
+
+    A first pass, made at once, finds the repeated names, so that no id depends on the order of the records,
+    and raises for an unreadable file before any work starts. It keeps 16 bytes per record.
+    """
+
+    def __init__(self, entries: Callable[[], Iterable[tuple[str, Entry]]], max_atoms: int):
+        self._entries, self._max_atoms = entries, max_atoms
+        self._names, self._contents = _Tally(), _Tally()
+        with progress("Reading the inputs", None, transient=True) as advance:
+            for _, entry in entries():
+                self._names.add(entry.name)
+                self._contents.add(entry.digest())
+                advance(1)
+        self._names.close()
+        self._contents.close()
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __iter__(self) -> Iterator[Record]:
+        copies: Counter[str] = Counter()
+        for file, entry in self._entries():
+            digest, copy = entry.digest(), 1
+            if self._contents.count(digest) > 1:
+                copies[digest] += 1
+                copy = copies[digest]
+            id = entry.name
+            if not id or self._names.count(id) > 1:
+                id = qualified_id(entry.name, digest, copy)
+                while self._names.count(id):  # an id from an earlier build, fed back as a title
+                    id += "+"
+            yield Record(id, file, digest, copy, entry, self._max_atoms)
 
 
 def read_records(
@@ -26,34 +63,14 @@ def read_records(
     max_atoms: int = MAX_ATOMS,
     limit: int | None = None,
     exclude: Path | None = None,
-) -> Iterator[Record]:
+) -> Records:
     """The records of files, folders and tar archives, or the first `limit` of them.
 
-    The inputs are read twice. The first pass finds the repeated names, so that no id depends on the order
-    of the records, and raises for an unreadable file before anything is yielded. It keeps 16 bytes per
-    record. Folders are searched without entering `exclude`.
+    Folders are searched without entering `exclude`.
     """
     inputs = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
     columns = Columns(id_column, smiles_column)
-    names, contents = _Tally(), _Tally()
-    for _, entry in islice(file_entries(inputs, columns, exclude), limit):
-        names.add(entry.name)
-        contents.add(entry.digest())
-    names.close()
-    contents.close()
-
-    copies: Counter[str] = Counter()
-    for file, entry in islice(file_entries(inputs, columns, exclude), limit):
-        digest, copy = entry.digest(), 1
-        if contents.count(digest) > 1:
-            copies[digest] += 1
-            copy = copies[digest]
-        id = entry.name
-        if not id or names.count(id) > 1:
-            id = qualified_id(entry.name, digest, copy)
-            while names.count(id):  # an id from an earlier build, fed back as a title
-                id += "+"
-        yield Record(id, file, digest, copy, entry, max_atoms)
+    return Records(lambda: islice(file_entries(inputs, columns, exclude), limit), max_atoms)
 
 
 def read_molecules(
@@ -78,6 +95,9 @@ class _Tally:
 
     def __init__(self) -> None:
         self._added = array("q")
+
+    def __len__(self) -> int:
+        return len(self._added)
 
     def add(self, text: str) -> None:
         self._added.append(self._key(text))

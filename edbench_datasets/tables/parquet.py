@@ -50,7 +50,7 @@ def _table(batch: pa.RecordBatch, stored: dict[str, str], first: int) -> pa.Tabl
 
 
 def _growing_size(source: object, file: pq.ParquetFile) -> Iterator[int]:
-    """Rising estimates of the bytes in memory: run lengths and dictionaries let a tiny file hold any amount."""
+    """Rising estimates of the bytes in memory: runs and dictionaries let a tiny file hold any amount."""
     leaves = [file.schema.column(index) for index in range(file.metadata.num_columns)]
     size = 0
     for group in map(file.metadata.row_group, range(file.num_row_groups)):

@@ -18,10 +18,11 @@ from edbench_datasets.density.basis import Basis
 from edbench_datasets.density.wavefunction import Wavefunction
 from edbench_datasets.errors import EDBenchError
 from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.parallel import ONE_THREAD
 
 from ...basis_sets import fitting_basis, orbital_basis
 from ...recipe import Recipe
-from ..base import ONE_THREAD, Crashed, EngineError, Limits, NotConverged, Result, out_of_time
+from ..base import Crashed, EngineError, Limits, NotConverged, Result, out_of_time
 from .install import find_psi4
 
 _JOB = Path(__file__).with_name("job.py")

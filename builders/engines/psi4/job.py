@@ -34,6 +34,10 @@ def basis_block(basis: dict[str, list[Any]]) -> str:
 
 
 def calculate(psi4: Any, request: dict[str, Any]) -> dict[str, Any]:
+    from psi4.driver.procrouting.dft import functionals
+
+    if request["functional"].lower() not in functionals:
+        raise ValueError(f"it has no functional named {request['functional']}")
     molecule = psi4.core.Molecule.from_arrays(
         elez=request["atomic_numbers"],
         geom=request["positions"],
