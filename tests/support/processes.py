@@ -31,6 +31,7 @@ def has_ended(pid):
 @dataclass
 class DaskCluster:
     address: str
+    scheduler: subprocess.Popen
     workers: list
 
 
@@ -52,7 +53,7 @@ def dask_cluster(folder, n_workers=2):
         address = json.loads(contact.read_text())["address"]
         with Client(address, set_as_default=False) as client:
             client.wait_for_workers(n_workers, timeout=120)
-        yield DaskCluster(address, processes[1:])
+        yield DaskCluster(address, processes[0], processes[1:])
     finally:
         for process in processes:
             process.kill()
