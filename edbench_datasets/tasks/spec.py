@@ -47,8 +47,8 @@ class TaskSpec(Stored):
     kind: Kind
     labels: tuple[Label, ...] = ()
     tracks: dict[str, tuple[str, ...]] = Field(min_length=1)
-    split_schemes: tuple[str, ...] = Field(("scaffold", "random"), min_length=1)
-    threshold: float | None = Field(DEFAULT_THRESHOLD, ge=0)
+    split_schemes: tuple[str, ...] = Field(default=("scaffold", "random"), min_length=1)
+    threshold: float | None = Field(default=DEFAULT_THRESHOLD, ge=0)
     withheld: tuple[str, ...] = ()
     vector: tuple[str, ...] = ()
     rotated: bool = False
