@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from httpx2 import HTTPError
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, OfflineModeIsEnabled
 
 from ..cache import cache_root
-from ..errors import InputError, first_few
+from ..errors import EDBenchError, InputError, first_few
 from .export import export
-from .hub import hub_errors
 from .manifest import CARD_NAME, MANIFEST_NAME, FileEntry, Manifest
 from .reader import Release
 from .verify import faults
@@ -42,7 +43,7 @@ def publish(
     if damaged := [fault for fault in faults(release) if not fault.startswith(f"{CARD_NAME}: altered")]:
         raise InputError(f"nothing was uploaded, because of {first_few(damaged)}", release.location)
     api = HfApi()
-    with hub_errors(repository):
+    with _hub_errors(repository):
         address = api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)
         private = api.dataset_info(repository).private
         if not private and not public:
@@ -61,6 +62,19 @@ def publish(
         if private and public:
             api.update_repo_settings(repository, repo_type="dataset", private=False)
     return str(address)
+
+
+@contextmanager
+def _hub_errors(repository: str) -> Iterator[None]:
+    try:
+        yield
+    except EDBenchError:
+        raise
+    except (HTTPError, EntryNotFoundError, OfflineModeIsEnabled, ValueError) as error:
+        cause = " ".join(str(error).split())[:300]
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403):
+            cause = f"access was refused (HTTP {error.response.status_code}); sign in with `hf auth login`"
+        raise EDBenchError(f"the Hub request failed: {cause}", repository) from None
 
 
 @contextmanager

@@ -27,6 +27,7 @@ ID_COLUMNS = ("id", "file", "filename", "file_name", "cube", "path", "name", "mo
 _OTHER_COLUMNS = (*ID_COLUMNS, "split", "smiles", "charge", "multiplicity")
 _RESERVED_NAMES = (*ED5_TASKS, CORPUS, PRETRAIN, "index", "figures")
 _CUBE_SUFFIX = re.compile(r"\.cube?(\.gz)?$", re.IGNORECASE)
+_LIKE_A_NUMBER = re.compile(r"[-+\u2212(]?[\d.,'\s]+([eE][-+]?\d+)?[-)]?")
 # How programs and people name the total density among a molecule's cubes.
 _DENSITY_MARK = re.compile(
     r"(?<!spin)(?<!alpha)(?<!beta)(^|[._-])(dt|eldens|dens|density|rho)$", re.IGNORECASE
@@ -103,6 +104,7 @@ def import_cubes(
         destination.add(spec, index_table(ids, splits), rows_of)
         split = "as the table says" if given else f"at random with seed {seed}"
         sentences.insert(0, f"{len(ids):,} density cubes, cut at {threshold} e/Bohr³ and split {split}.")
+        sentences.insert(1, f"The labels are {', '.join(f'`{label}`' for label in units)}.")
         if matches.n_unlisted:
             sentences.append(f"{matches.n_unlisted:,} more cubes are not in the table, and are left out.")
         record = {**origin, "seed": seed, "molecules": counts, "unlisted_cubes": matches.n_unlisted}
@@ -181,6 +183,8 @@ def _label_units(
         units = {_column(table, name, file): unit for name, unit in chosen.items()}
     else:
         others = [name for name in column_names(table) if name not in (id_column, *_OTHER_COLUMNS)]
+        # pandas calls a row counter that it has saved and read again "Unnamed: 0".
+        others = [name for name in others if not name.startswith("unnamed:")]
         units = {name: "" for name in others if _is_mostly_numbers(table, name)}
     if not units or "id" in units:
         raise InputError("needs a column of numbers, not called id, to take as the label", file)
@@ -193,7 +197,7 @@ def _is_mostly_numbers(table: pa.Table, name: str) -> bool:
     if pa.types.is_nested(table[name].type):
         return False
     cells = list(filter(None, texts(table, name)))
-    n_numbers = sum(bool(re.fullmatch(r"[-+\u2212]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells)
+    n_numbers = sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in cells)
     return n_numbers > 0 and 2 * n_numbers >= len(cells)
 
 

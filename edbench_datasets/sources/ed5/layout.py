@@ -26,7 +26,7 @@ FOLDERS = {
 STATED_RECIPE = "Psi4 1.7, B3LYP/6-31G** (6-31+G** with sulfur), grid spacing 0.4 and padding 4.0 Bohr"
 
 _FOLDER = re.compile("|".join(FOLDERS))
-TABLE = re.compile(rf"({_FOLDER.pattern})\.(csv|tsv|tab)(\.gz)?$")
+TABLE = re.compile(rf"({_FOLDER.pattern})\.(?i:csv|tsv|tab)(\.gz)?$")
 THRESHOLD = re.compile(r"EDthresh(\d+(?:\.\d+)?)")
 PICKLE = re.compile(rf"{THRESHOLD.pattern}.*\.pkl(\.gz)?$")
 CUBE = re.compile(r"Dt\.cube(\.gz)?$")

@@ -51,7 +51,8 @@ def _parse(table: pa.Table, spec: TaskSpec, file: str) -> TaskTable:
     for name in ("index", "scaffold_split", *_ANSWER_COLUMNS.get(spec.kind, [])):
         if name not in table.column_names:
             raise InputError(f"has no column {name!r}, which {spec.name} needs")
-    ids = distinct_ids(table, texts(table, "index"), file)
+    # pandas writes whole numbers as 12.0 once their column has held a gap.
+    ids = distinct_ids(table, [cell and cell.removesuffix(".0") for cell in texts(table, "index")], file)
     splits = {
         scheme: split_column(table, f"{scheme}_split", file)
         for scheme in spec.split_schemes

@@ -27,7 +27,8 @@ def test_the_command_makes_a_task_that_loads_and_batches(tmp_path, cubes, record
     from edbench_datasets import dataloader, load_dataset
 
     labels = table(
-        tmp_path, "ID,Gap,remark,pKa\n" + "".join(f"{each},0.{each},fine,{each}\n" for each in IDS)
+        tmp_path,
+        "ID,Gap,remark,pKa,Unnamed: 0\n" + "".join(f"{each},0.{each},fine,{each},0\n" for each in IDS),
     )
     succeed("import", "cubes", cubes, "--labels", labels, "--out", tmp_path / "out", "--workers", 1)
     loaded = load_dataset(tmp_path / "out", "cubes")
@@ -90,6 +91,7 @@ def test_cubes_are_found_by_the_names_that_people_give_them(tmp_path, cubes):
         ("id,y\n10,1\n10,2\n", "line 3: '10' is also on line 2"),
         ("id,y\n10,1\n7,\n", "line 3: y is empty"),
         ("id,y\n10,1\n7,2\n5,n/a\n", "line 4: y: 'n/a' is not a number"),
+        ("id,y,z\n10,1,3 796.2\n", "line 2: z: '3 796.2' is not a number"),
         ("id,y\nMol1,1\n", "put more of the path in the table"),
         ("id,y,charge\n10,1,0.5\n", "line 2: 0.5 is not a charge"),
         ("id,y\n10,high\n", "needs a column of numbers"),

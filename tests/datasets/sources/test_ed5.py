@@ -87,6 +87,17 @@ def test_the_release_loads_batches_and_scores(imported):
     assert evaluate(test, predictions).metrics["mae"] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(("config", "metric", "best"), [("ed5-mer", "top1", 1), ("ed5-edp", "mae", 0)])
+def test_the_promolecule_floor_knows_these_free_atom_densities(imported, config, metric, best):
+    from edbench_datasets import dataloader, evaluate, load_dataset
+    from edbench_datasets.scoring.floors import floor_predictions
+
+    test = load_dataset(imported.location, config, split="test")
+    assert len(next(iter(dataloader(test, batch_size=2, num_points=64))).points) == 2
+    predictions = floor_predictions(imported, imported.view(config))["promolecule"]
+    assert evaluate(test, predictions).metrics[metric] == pytest.approx(best, abs=1e-4)
+
+
 @pytest.mark.parametrize("form", ["angstrom", "angstrom atoms", "lists", "integer keys"])
 def test_other_forms_of_the_pickle_give_the_same_rows(tmp_path, imported, records, form):
     changed = copy.deepcopy(records)
@@ -244,6 +255,14 @@ def test_molecules_that_the_table_does_not_list_are_not_read(tmp_path, cubes, cu
     table = ed5.write_table(tmp_path, "ed5-ec", table_rows("ed5-ec", entries())[:3])
     import_ed5([table, cubes], tmp_path / "out", configs=["ed5-ec"])
     assert sorted(cubes_read) == sorted(IDS[:3])
+
+
+def test_a_table_that_a_spreadsheet_has_saved_again(tmp_path, imported, cubes):
+    rows = [row | {"index": f"{row['index']}.0"} for row in table_rows("ed5-ec", entries())]
+    table = ed5.write_table(tmp_path, "ed5-ec", rows)
+    table.write_text(table.read_text().replace(",", ";"), encoding="utf-8-sig")
+    release = import_ed5([table.rename(table.with_suffix(".CSV")), cubes], tmp_path / "out")
+    assert release.entry("ed5-ec").fingerprint == imported.entry("ed5-ec").fingerprint
 
 
 def test_a_second_task_joins_the_first(tmp_path, records):

@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -146,6 +147,14 @@ def test_hidden_and_whole_releases_never_share_a_history(hub, folder, tmp_path, 
     publish(whole, "someone/whole")
     assert "may hold the hidden answers" in refusal("publish", hidden, "someone/whole", "--public")
     assert hub.repositories["someone/whole"].private
+
+
+def test_an_unreachable_hub_gives_one_line(hub, folder, monkeypatch):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+        assert "the Hub request failed" in refusal("publish", folder, NAME)
 
 
 def test_nothing_is_uploaded_in_doubt(hub, folder, monkeypatch):
