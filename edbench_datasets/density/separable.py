@@ -95,11 +95,14 @@ class _Rows:
         (x_parts, x_peaks), (y_parts, y_peaks), (z_parts, z_peaks) = map(_split, (x, y, self.z_norm))
         for z_part, z_peak in zip(z_parts, z_peaks, strict=True):
             slab = z[:, z_part] @ weights
+            flat = slab.reshape(len(slab), -1)
             for x_part, x_peak in zip(x_parts, x_peaks, strict=True):
                 for y_part, needed in zip(y_parts, y_peaks * (x_peak * z_peak) > _GRID_CUTOFF, strict=True):
                     rows = needed.nonzero()[0]
                     across = x[x_part].take(rows, axis=1)[:, None] * y[y_part].take(rows, axis=1)
-                    yield (x_part, y_part, z_part), np.tensordot(across, slab.take(rows, axis=0), axes=1)
+                    nx, ny, _ = across.shape
+                    amplitudes = across.reshape(nx * ny, len(rows)) @ flat.take(rows, axis=0)
+                    yield (x_part, y_part, z_part), amplitudes.reshape(nx, ny, *slab.shape[1:])
 
     def planes_above(self, amplitude: float) -> Iterator[tuple[Ints, Floats]]:
         """Per z plane, the numbers and float64 densities of the voxels that may reach `amplitude` squared.
