@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..cache import atomic_file
-from ..columns import row_arrays
 from ..errors import InputError
 from ..release.origin import Origin
 from ..release.reader import Release
@@ -82,8 +81,8 @@ class Answers:
             return with_columns(rows, {"label": flat_values(answer).astype(np.int64)})
         if view.spec.kind == "field":
             return with_columns(rows, {"density": answer.cast(pa.list_(pa.float32()))})
-        pools = zip(row_arrays(rows["candidates"]), row_arrays(answer), strict=True)
-        partners = np.array([pool[places.astype(int)] for pool, places in pools])
+        pools = zip(rows["candidates"].to_pylist(), answer.to_pylist(), strict=True)
+        partners = np.array([[pool[int(place)] for place in places] for pool, places in pools])
         return with_columns(
             rows, {f"partner_{way}": partners[:, side] for side, way in enumerate(DIRECTIONS)}
         )

@@ -11,9 +11,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from support.boards import noisy_answers, submission
+from support.exits import succeed
 
 from edbench_datasets import evaluate, load_dataset
-from edbench_datasets.cli import main
 from edbench_datasets.errors import EDBenchError, InputError
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.writer import ReleaseWriter
@@ -218,9 +218,7 @@ def test_the_commands_submit_rescore_and_withdraw(leaderboard, predict, tmp_path
     where = ["--release", leaderboard.release.location, "--data", str(leaderboard.store.folder)]
 
     def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main([*map(str, arguments), *where])
-        assert not ended.value.code
+        succeed(*arguments, *where)
         return capsys.readouterr().out
 
     printed = run("submit", "ed5-ec", tmp_path / "p.parquet", "--name", "mine", "--track", "structure")

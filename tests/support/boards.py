@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.schema import with_columns
@@ -27,7 +28,7 @@ def mostly_test(source, folder):
     def swap(index):
         return with_columns(index, {"split": pa.array(map(swapped.get, index["split"].to_pylist()))})
 
-    writer.add_pretrain(source.index("pretrain"))
+    writer.add_pretrain(swap(source.index("ed5-edp")).filter(pc.field("split") == "train"))
     for config, spec in source.tasks.items():
         rows_of = partial(read_shards, [source.file(path) for path in source.shards(config)])
         writer.add_task_rows(spec, swap(source.index(config)), rows_of)
