@@ -1,6 +1,7 @@
 """Whole builds on a real Dask cluster, with an engine that does no DFT."""
 
 import csv
+import errno
 import json
 import os
 import resource
@@ -10,6 +11,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import datasets
 import pytest
 from support.processes import ENVIRONMENT, dask_cluster, has_ended, wait_until
 from support.trivial_engine import TrivialEngine
@@ -19,7 +21,9 @@ from edbench_builders.journal import finished_rows
 from edbench_builders.workspace import open_workspace
 from edbench_datasets.cli import main
 from edbench_datasets.release.reader import Release
+from edbench_datasets.release.shards import write_shard
 from edbench_datasets.release.verify import faults
+from edbench_datasets.release.writer import ReleaseWriter
 
 RINGS = ["C1CC1", "C1CCC1", "C1CO1", "C1CN1", "C1COC1", "C1CNC1", "c1ccoc1", "C1CCCC1", "C1CCOC1", "C1=CC1"]
 MOLECULES = {
@@ -194,6 +198,67 @@ def test_each_kind_of_failure_is_listed_and_the_rest_is_built(site):
     assert set(site.failures()) == {"'=1+1", "iodide"}
 
 
+def test_a_mended_row_leaves_the_failure_table(site):
+    path = site.folder / "untitled.smi"
+    path.write_text("O\nO[Si]123O[Si]3(O1)(O2)O\nC1CC\nN\n")
+    command = ["build", path, "--out", site.out, "--engine", "fast", "--scheduler", site.address]
+    assert site.run(*command) == 0
+    assert sorted(row["record"] for row in site.failures().values()) == ["line 2", "line 3"]
+    assert len(site.ids()) == 2
+    path.write_text("O\nC1CC1\nN\n")
+    assert site.run(*command) == 0
+    assert len(site.ids()) == 3
+    assert not (site.out / "failures.csv").exists()
+
+
+def test_titles_are_never_paths(site):
+    titles = {"../../escape": "O", f"{site.folder}/absolute": "N", "": "C"}
+    assert site.build(titles) == 0
+    assert len(site.ids()) == 3 and set(site.ids()) > set(titles) - {""}
+    assert {path.name for path in site.folder.iterdir()} <= {"out", "molecules.smi", "calls", "cache"}
+    assert not list(site.folder.parent.glob("escape*"))
+
+
+def test_the_lack_of_a_scaffold_split_is_said_while_it_is_true(site, capsys):
+    assert site.build({f"chain{length}": "C" * length for length in range(1, 5)}) == 0
+    for text in (capsys.readouterr().out, (site.out / "README.md").read_text()):
+        assert text.count("No scaffold split exists") == 1
+        assert 'split_scheme="random"' in text
+    assert site.build(FEW) == 0
+    assert "No scaffold split" not in capsys.readouterr().out + (site.out / "README.md").read_text()
+
+
+def test_a_card_keeps_its_own_words_only_while_the_corpus_is_the_same(site, undisturbed):
+    source, writer = Release(undisturbed.out), ReleaseWriter(site.out)
+    writer.add_corpus(source.rows(source.view("corpus"), "full"))
+    picture = writer.add_picture("sizes", b"a picture")
+    notes = (f"Twenty rings. ![]({picture})",)
+    writer.finish(source.manifest.provenance, license="cc0-1.0", notes=notes)
+
+    assert site.run("tasks", site.out, "--scheduler", site.address) == 0
+    manifest = Release(site.out).manifest
+    assert (manifest.notes, manifest.license, picture in manifest.files) == (notes, "cc0-1.0", True)
+    assert site.build({"water": "O"}) == 0
+    manifest = Release(site.out).manifest
+    assert (manifest.notes, manifest.license, picture in manifest.files) == ((), "unknown", False)
+
+
+def test_stock_datasets_opens_a_build_and_sees_the_rebuild(site, undisturbed):
+    def rows(streaming):
+        loaded = datasets.load_dataset(
+            str(site.out), "ed5-ec", streaming=streaming, cache_dir=str(site.folder / "stock")
+        )
+        assert list(loaded) == ["train", "validation", "test"]
+        return {row["id"]: row["label"] for split in loaded.values() for row in split}
+
+    shutil.copytree(undisturbed.out, site.out)
+    assert rows(streaming=False) == rows(streaming=True)
+    assert rows(streaming=False).keys() == MOLECULES.keys()
+    assert site.build({"water": "O"}) == 0
+    assert rows(streaming=False) == rows(streaming=True)
+    assert rows(streaming=False)["water"][-1] == Release(site.out).row("water")["total_energy"]
+
+
 def test_a_build_of_nothing_fails(site):
     assert "no molecule could be computed" in site.build({"iodide": "CI"})
     assert not (site.out / "manifest.json").exists()
@@ -276,29 +341,61 @@ def test_a_full_disk_stops_the_build_and_keeps_what_was_saved(site, undisturbed)
     _, said = driver.communicate(timeout=120)
     assert driver.returncode == 1
     assert "make room" in said
-    assert "Traceback" not in said
+    assert "Traceback" not in said, said
     assert not (site.out / "manifest.json").exists()
     assert 0 < len(list(finished_rows(site.out))) < len(MOLECULES)
     assert site.build(MOLECULES) == 0
     assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
 
 
-def test_workers_that_are_ended_or_break_cost_a_requeue(tmp_path, undisturbed):
-    with dask_cluster(tmp_path, n_workers=3) as cluster:
-        site = Site(tmp_path, cluster.address)
-        site.tell("hang-m00")
+def test_a_disk_that_fills_while_the_release_is_written_leaves_the_earlier_one(site, undisturbed):
+    def fill_the_disk(path, *arguments, **options):
+        if path.parent.name != "ed5-mm":
+            return write_shard(path, *arguments, **options)
+        path.write_bytes(b"cut short")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    shutil.copytree(undisturbed.out, site.out)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("edbench_datasets.release.writer.write_shard", fill_the_disk)
+        assert "No space left" in site.build({"water": "O"})
+    assert not faults(Release(site.out))
+    assert site.ids() == list(MOLECULES)
+    assert site.build({"water": "O"}) == 0
+    assert site.ids() == [*MOLECULES, "water"]
+    assert site.runs() == {"water": 1}
+
+
+def test_lost_workers_cost_a_requeue_and_a_lost_scheduler_a_resume(site, undisturbed):
+    shared_address = site.address
+    with dask_cluster(site.folder, n_workers=3) as cluster:
+        site.address = cluster.address
+        site.tell("hang-m00", "hang-m19")
         driver = site.start(MOLECULES)
         try:
-            ended = site.reached("m00")[2]
-            broken = next(worker.pid for worker in cluster.workers if worker.pid != ended)
-            site.tell(f"broken-{broken}")
+            _, computing, ended = site.reached("m00")
+            broken = next(worker for worker in cluster.workers if worker.pid != ended)
+            site.tell(f"broken-{broken.pid}")
+            # As SLURM ends a job: every process is asked, and then those that remain are killed.
+            os.kill(computing, signal.SIGTERM)
             os.kill(ended, signal.SIGTERM)
+            wait_until(lambda: has_ended(computing))
+            os.kill(ended, signal.SIGKILL)
             site.release_order("hang-m00")
-            driver.communicate(timeout=120)
+            wait_until(lambda: "m00" in {row["id"] for row in finished_rows(site.out)})
+            site.reached("m19")
+            cluster.scheduler.kill()
+            _, said = driver.communicate(timeout=120)
         finally:
             driver.kill()
-    assert driver.returncode == 0
+    assert driver.returncode == 1
+    assert "lost the Dask scheduler" in said
+    assert "Traceback" not in said, said
     assert not (site.out / "failures.csv").exists()
+
+    site.address = shared_address
+    site.release_order("hang-m19")
+    assert site.build(MOLECULES) == 0
     assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
 
 
