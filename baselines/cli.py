@@ -1,6 +1,7 @@
 """The commands `train`, `predict` and `reproduce`."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -138,7 +139,12 @@ def reproduce(
     outcomes = study.run(found)
     if not current_world().first:
         return
-    options = {"release": [release], "preset": [preset], "seeds": [seeds], "threshold": [threshold]}
+    options: dict[str, Sequence[object]] = {
+        "release": [release],
+        "preset": [preset],
+        "seeds": [seeds],
+        "threshold": [threshold],
+    }
     options |= {"only": list(study.only), "set": list(changes or [])}
     words = [
         f"--{name} {shlex.quote(str(each))}"

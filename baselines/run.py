@@ -39,7 +39,7 @@ class Result(Stored):
     facts: dict[str, Any] = Field(default_factory=dict)
     elements: tuple[int, ...] = ()
     spacings: tuple[float, ...] = ()
-    grid: GridRule = GridRule()
+    grid: GridRule
     validation: Report | None = None
     test: Report | None = None
 

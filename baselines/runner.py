@@ -81,7 +81,7 @@ class Job:
             preset=preset,
             seed=seed,
             settings=self.settings.model_dump(mode="json"),
-            densities=self.generator and digest_of(self.generator.plan.model_dump(mode="json")),
+            densities=digest_of(self.generator.plan.model_dump(mode="json")) if self.generator else None,
         )
 
     def run(self, out: str | PathLike[str], overwrite: bool = False) -> Run:
@@ -119,7 +119,7 @@ class Job:
     def _fit(self, folder: Path) -> None:
         origin = self.plan.origin.model_copy(update={"location": self.view.location})
         estimator = self.model(origin, self.settings, self.plan.seed)
-        splits = Splits(self.release, self.view, estimator, self.generator and self.generator.load())
+        splits = Splits(self.release, self.view, estimator, self.generator.load() if self.generator else None)
         train, validation = splits.for_fitting()
         start = time.perf_counter()
         estimator.fit(train, validation, folder)
@@ -143,6 +143,7 @@ class Job:
         result = Result(
             parameters=max(run.result.parameters for run in runs),
             seconds=sum(run.result.seconds for run in runs),
+            grid=self.release.manifest.grid,
             test=score_split(self.release, self.view, "test", predictions),
             peak_memory_mb=_peak_memory_mb(),
             versions=_versions(),

@@ -1,6 +1,7 @@
 """The rows that an estimator is given. Columns outside its track never reach it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +48,7 @@ class Splits:
         rows = self._rows(split, [])
         return asked(self.estimator.predict(rows), rows)
 
-    def met_in_training(self) -> dict[str, list[float]]:
+    def met_in_training(self) -> dict[str, Any]:
         """The `elements` and, for a model that reads densities, the grid `spacings`."""
         cloud = ["grid_spacing"] if "density" in self.estimator.columns else []
         rows = self.release.table(self.view, "train", ["atomic_numbers", *cloud])

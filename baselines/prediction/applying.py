@@ -25,8 +25,12 @@ def property_table(estimator: Estimator, samples: Iterable[Sample]) -> pa.Table:
     remaining, tables = iter(samples), []
     while group := list(islice(remaining, _ROWS_AT_ONCE)):
         rows = rows_of([each.molecule for each in group], [each.cloud for each in group if each.cloud])
-        predicted = estimator.predict(rows.select(["id", *estimator.columns]))
-        tables.append(with_columns(predicted, {"id": [each.molecule.id for each in group]}))
+        names = dict(zip(rows["id"].to_pylist(), (each.molecule.id for each in group), strict=True))
+        try:
+            predicted = estimator.predict(rows.select(["id", *estimator.columns]))
+        except InputError as error:
+            raise InputError(error.cause, error.file, names.get(error.record, error.record)) from None
+        tables.append(with_columns(predicted, {"id": list(names.values())}))
     return pa.concat_tables(tables)
 
 

@@ -112,7 +112,7 @@ class Study:
         return Job(row.model, row.config, **choices)
 
     def _run(self, row: Row, seed: int, place: str, alone: bool = False) -> Run:
-        choices = self._choices(row) | {"seed": seed}
+        choices: dict[str, Any] = {**self._choices(row), "seed": seed}
         if row.adapt:
             choices["settings"] |= row.adapt(self._job(row, choices))
         if row.densities:

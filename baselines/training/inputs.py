@@ -96,5 +96,5 @@ def _stack(arrays: list[NDArray[Any]]) -> Tensor:
     shape = map(max, zip(*(array.shape for array in arrays), strict=True))
     stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
     for number, array in enumerate(arrays):
-        stacked[(number, *map(slice, array.shape))] = array
+        stacked[number, ...][tuple(slice(size) for size in array.shape)] = array
     return torch.from_numpy(stacked)

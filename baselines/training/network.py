@@ -34,24 +34,24 @@ class Settings(Options):
     """
 
     architecture: dict[str, Any] = Field(default_factory=dict)
-    epochs: int = Field(30, ge=1)
-    batch_size: int = Field(32, ge=1)
+    epochs: int = Field(default=30, ge=1)
+    batch_size: int = Field(default=32, ge=1)
     drop_last: bool = True
-    num_points: int | None = Field(DEFAULT_POINTS, ge=1)
+    num_points: int | None = Field(default=DEFAULT_POINTS, ge=1)
     pad_with_first_point: bool = False
     rotate: bool = False
     standardise: bool = True
     loss: Literal["mse", "mae"] = "mse"
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
-    temperature: float = Field(0.07, gt=0)
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    temperature: float = Field(default=0.07, gt=0)
     select: Literal["headline", "loss", "rmse"] = "headline"
-    learning_rate: float = Field(1e-3, gt=0)
-    final_rate: float = Field(1e-6, ge=0)
-    weight_decay: float = Field(0.0, ge=0)
-    clip_norm: float | None = Field(None, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    final_rate: float = Field(default=1e-6, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
+    clip_norm: float | None = Field(default=None, gt=0)
     schedule: Literal["cosine", "plateau"] = "cosine"
-    warmup_steps: int = Field(0, ge=0)
-    patience: int | None = Field(None, ge=1)
+    warmup_steps: int = Field(default=0, ge=0)
+    patience: int | None = Field(default=None, ge=1)
     mixed_precision: bool = True
 
 
@@ -104,12 +104,4 @@ def build(network: type[Network], n_outputs: int, architecture: dict[str, Any]) 
         kind = parameters[name].annotation if name in parameters else None
         if kind in (int, float, bool, str) and not isinstance(value, (int, float) if kind is float else kind):
             raise InputError(f"must be of type {kind.__name__}, not {value!r}", record=f"setting {name}")
-    try:
-        return network(n_outputs, **architecture)
-    except (ArithmeticError, RuntimeError, TypeError, ValueError) as error:
-        # A fault in a user's own network is theirs to debug, and keeps its traceback.
-        if isinstance(error, InputError) or not network.__module__.startswith("edbench_baselines.models."):
-            raise
-        raise InputError(
-            f"{network.__name__} cannot be built so: {error}", record="setting architecture"
-        ) from None
+    return network(n_outputs, **architecture)

@@ -118,7 +118,7 @@ class Field(Objective):
 
     def standardise(self, train: pa.Table) -> None:
         densities = (row.astype(np.float64) for row in row_arrays(train["density"]))
-        count, total, squares = np.sum([[len(row), row.sum(), row @ row] for row in densities], axis=0)
+        count, total, squares = np.array([[len(row), row.sum(), row @ row] for row in densities]).sum(axis=0)
         self.shift = np.array([total / count])
         self.scale = np.sqrt(np.maximum(squares / count - self.shift**2, 1e-12))
 

@@ -270,7 +270,6 @@ def test_a_users_changed_code_is_not_taken_for_the_finished_run(fit, tmp_path):
         ("x3d ed5-ec --set epochs", "takes NAME=VALUE"),
         ("x3d ed5-ec --set architecture.widht=4", "did you mean 'width'"),
         ("x3d ed5-ec --set architecture.width=wide", "must be of type int"),
-        ("x3d ed5-ec --set architecture.radii=5", "X3D cannot be built so"),
         ("absent.py:Net ed5-ec", "absent.py: cannot be imported: No such file"),
         ("json:JSONDecoder ed5-ec", "must derive from a Network or an Estimator"),
     ],
