@@ -42,5 +42,5 @@ class Report:
             lines.append(f"  {name:<{width}}  {value:.6g} {self.units[name]}".rstrip())
         for charge, errors in self.by_charge.items():
             shown = ", ".join(f"{name} {value:.4g}" for name, value in errors.items() if name in self.metrics)
-            lines.append(f"  charge {charge:>2} ({errors['n_molecules']:,} molecules): {shown}")
+            lines.append(f"  charge {charge:>2} ({errors['n_molecules']:,.0f} molecules): {shown}")
         return "\n".join([*lines, *self.notes])
