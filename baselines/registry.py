@@ -30,6 +30,7 @@ MODELS = {
     "krr-spahm": ".kernels.estimator:Spahm",
     "krr-spahm-a": ".kernels.estimator:SpahmA",
     "krr-spahm-b": ".kernels.estimator:SpahmB",
+    "delta-xtb": ".delta.estimator:DeltaXtb",
 }
 
 

@@ -15,13 +15,11 @@ from edbench_datasets.tasks.spec import TaskSpec
 from ..estimator import Estimator, Options
 from ..representations import Representation
 from ..representations.bags import Metric
-from ..representations.rows import as_weights, from_weights, molecules_of
+from ..representations.rows import as_weights, from_weights, molecules_of, share_of
 from .distances import shared_distances
 from .search import Choice, Search, Setting, kernel_matrix, search_rows, solve
 
 METRICS: dict[str, Metric] = {"laplacian": "manhattan", "gaussian": "squared"}
-# Each matrix of 20,000 rows takes 3.2 GB, and a fit holds about five.
-MAX_ROWS = 20_000
 _PREDICTED_AT_ONCE = 2048
 
 
@@ -30,14 +28,13 @@ class KernelOptions(Options):
     local: describe the metal's environment alone.
     kernel: `best` lets the inner folds choose, for each target.
     search: `exhaustive` is the paper's; `race` drops poor settings early.
-    fraction: of the training rows to learn from, for learning curves. Smaller shares are parts of larger
-        ones.
+    fraction: of the training rows to learn from, for learning curves.
     """
 
     local: bool = False
     kernel: Literal["best", "laplacian", "gaussian"] = "best"
     search: Literal["race", "exhaustive"] = "race"
-    fraction: float = Field(1.0, gt=0, le=1)
+    fraction: float = Field(default=1.0, gt=0, le=1)
 
 
 class KernelRidge(Estimator):
@@ -60,12 +57,7 @@ class KernelRidge(Estimator):
         return self.weights["coefficients"].size
 
     def fit(self, train: pa.Table, validation: pa.Table | None, folder: Path) -> None:
-        ranks = np.random.default_rng(0).permutation(len(train))
-        train = train.filter(ranks < self.settings.fraction * len(train))
-        if len(train) > MAX_ROWS:
-            raise InputError(
-                f"{len(train):,} training rows exceed the limit of {MAX_ROWS:,}; lower `fraction`"
-            )
+        train = share_of(train, self.settings.fraction)
         molecules, targets, searched = molecules_of(train), label_matrix(train), search_rows(len(train))
         kernels = [name for name in METRICS if self.settings.kernel in ("best", name)]
         places, matrices = shared_distances(self._vectors).among(

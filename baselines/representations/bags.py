@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-import numba
 import numpy as np
 
 from edbench_datasets.arrays import Floats, Ints
 
+from .compiled import compiled
 from .store import Arrays
 
 Metric = Literal["manhattan", "squared"]
@@ -89,7 +89,7 @@ def _add_squared(shared: Floats, rows: Ints, left: Floats, columns: Ints, right:
         _add_products(shared, rows[start:stop], columns, products, start if lower else len(columns))
 
 
-@numba.njit(cache=True)
+@compiled
 def _add_products(shared: Floats, rows: Ints, columns: Ints, products: Floats, diagonal: int) -> None:
     for i in range(len(rows)):
         line = shared[rows[i]]
@@ -97,7 +97,7 @@ def _add_products(shared: Floats, rows: Ints, columns: Ints, products: Floats, d
             line[columns[j]] += 2 * products[i, j]
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _add_manhattan(
     shared: Floats, rows: Ints, left: Floats, columns: Ints, right: Floats, lower: bool
 ) -> None:

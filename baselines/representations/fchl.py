@@ -1,6 +1,5 @@
 """FCHL19 (Christensen et al.) with the defaults of qml2. Lengths are in Angstrom here."""
 
-import numba
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -10,6 +9,7 @@ from edbench_datasets.units import ANGSTROM_PER_BOHR
 
 from .bags import bag_key, packed
 from .centres import centres
+from .compiled import compiled
 from .store import Arrays
 
 CUTOFF = 8.0
@@ -48,7 +48,7 @@ def fchl19(molecule: Molecule, local: bool) -> Arrays:
     return packed(bags)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _add_triples(
     triples: Floats,
     distances: Floats,

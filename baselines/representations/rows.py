@@ -6,9 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from edbench_datasets.columns import row_arrays
+from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 
 from .store import Arrays
+
+# A square matrix of this many rows takes 3.2 GB, and a fit holds about five.
+MAX_TRAINING_ROWS = 20_000
 
 
 def molecules_of(rows: pa.Table) -> list[Molecule]:
@@ -21,6 +25,15 @@ def molecules_of(rows: pa.Table) -> list[Molecule]:
         multiplicity = row.get("multiplicity") or 1 + (int(numbers.sum()) - charge) % 2
         molecules.append(Molecule(row["id"], numbers.astype(int), np.array(positions), charge, multiplicity))
     return molecules
+
+
+def share_of(train: pa.Table, fraction: float) -> pa.Table:
+    """The training rows to learn from, in order. Smaller shares are parts of larger ones."""
+    share = train.filter(np.random.default_rng(0).permutation(len(train)) < fraction * len(train))
+    if len(share) > MAX_TRAINING_ROWS:
+        cause = f"{len(share):,} training rows exceed the limit of {MAX_TRAINING_ROWS:,}"
+        raise InputError(f"{cause}; lower the setting `fraction`")
+    return share
 
 
 def as_weights(molecules: Sequence[Molecule]) -> Arrays:

@@ -1,6 +1,5 @@
 """SLATM (Huang and von Lilienfeld) with the defaults of qml2. Lengths are in Angstrom here."""
 
-import numba
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -10,6 +9,7 @@ from edbench_datasets.units import ANGSTROM_PER_BOHR
 
 from .bags import bag_key, packed
 from .centres import centres
+from .compiled import compiled, inlined
 from .store import Arrays
 
 CUTOFF, WIDTH, WEIGHT = 4.8, 0.05, 0.03
@@ -37,7 +37,7 @@ def slatm(molecule: Molecule, local: bool) -> Arrays:
     return packed(bags)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _spectra(distances: Floats, kinds: Ints, n_kinds: int, chosen: Ints) -> tuple[Floats, Floats]:
     """[kinds, kinds, radii] and [end, apex, end, angles], with the lighter end first."""
     pairs = np.zeros((n_kinds, n_kinds, len(RADII)))
@@ -59,7 +59,7 @@ def _spectra(distances: Floats, kinds: Ints, n_kinds: int, chosen: Ints) -> tupl
     return pairs, triples
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _add_gaussian(spectrum: Floats, grid: Floats, centre: float, constant: float, per_cosine: float) -> None:
     """On an even grid each value follows from the last by two products, with no exponential."""
     step = grid[1] - grid[0]

@@ -30,7 +30,7 @@ def digest(molecule: Molecule) -> str:
     """Of the atoms, geometry, charge and spin. The id plays no part."""
     state = [molecule.charge, molecule.multiplicity, *molecule.atomic_numbers]
     content = np.concatenate([state, molecule.positions.ravel()], dtype="<f8")
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content.tobytes()).hexdigest()[:32]
 
 
 def stored(name: str, calculate: Calculation, molecules: Sequence[Molecule]) -> list[Arrays]:

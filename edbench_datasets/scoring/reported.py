@@ -26,13 +26,17 @@ class Reported:
     title: str
     config: str
     track: str
-    threshold: float
+    threshold: float | None
     metrics: dict[str, tuple[float, float | None]]
     caveat: str = ""
 
     @property
     def comparable(self) -> bool:
         return not self.caveat
+
+    @property
+    def place(self) -> str:
+        return f"Table {self.table}"
 
     def measured_on(self, release: Release, view: Origin) -> bool:
         """Whether `view` is the authors' own split, from files that were fetched by their DOI."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from edbench_datasets.scoring.reported import REPORTED, Reported
+from edbench_datasets.scoring.reported_metals import REPORTED_METALS
 
 from ..address import Address, Tab
 from ..boards import Board, schemes, targets
@@ -34,7 +35,7 @@ def board_page(leaderboard: Leaderboard, board: Board, address: Address) -> str:
     n_molecules = leaderboard.release.count(board.view, "test")
     reported = [
         (figures, _would_rank(leaderboard, standings, figures))
-        for figures in REPORTED
+        for figures in REPORTED + REPORTED_METALS
         if figures.config == board.view.config and _reported_headline(board) in figures.metrics
     ]
     return render(

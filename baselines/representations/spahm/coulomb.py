@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from scipy.special import hyp1f1
 
 from edbench_datasets.arrays import Floats, Ints
 
-from .hermite import FIRST, HARMONICS, MAX_DEGREE, NEGLIGIBLE, PLACE, POWERS, Products, block_diagonal
+from ..compiled import compiled, inlined
+from .hermite import FIRST, HARMONICS, MAX_DEGREE, NEGLIGIBLE, PLACE, POWERS, Products
 
 _RUN = 256
 # Beyond this argument of the Boys function, two Gaussians meet as point charges do.
@@ -55,20 +55,20 @@ class FittingBasis:
         self.exponents = np.concatenate([mol.bas_exp(shell) for shell in shells])
         self.positions = mol.atom_coords()[np.repeat([mol.bas_atom(shell) for shell in shells], counts)]
         # A solid harmonic times a Gaussian holds Hermite Gaussians of its own degree only.
-        blocks = []
+        self._blocks = []
         for shell in shells:
             degree, exponents = mol.bas_angular(shell), mol.bas_exp(shell)[:, None]
             weights = mol._libcint_ctr_coeff(shell) * (np.pi / exponents) ** 1.5 / (-2 * exponents) ** degree
             block = weights[:, None, :, None] * HARMONICS[degree][:, None]
-            blocks.append(block.reshape(len(weights) * len(HARMONICS[degree]), -1))
-        self._spherical = block_diagonal(blocks)
+            self._blocks.append(block.reshape(len(weights) * len(HARMONICS[degree]), -1).T)
+        self._ends = np.cumsum([block.shape[1] for block in self._blocks])
 
     def project(self, products: Products, densities: Floats, shift: Floats | float = 0.0) -> Floats:
         """[functions, n]: the Coulomb energy of each density matrix with each function, moved by `shift`."""
         charges = products.charges(densities)
-        largest = np.maximum.reduceat(np.abs(charges).max(axis=1), products.rows[:-1])
+        largest = np.maximum.reduceat(np.abs(charges).ravel(), products.rows[:-1] * len(densities))
         kept = np.flatnonzero(largest > _SLIGHT_CHARGE)
-        energies = np.zeros((len(self._spherical), len(densities)))
+        energies = np.zeros((self._ends[-1], len(densities)))
         functions = self.momenta, self.exponents, self.positions + shift
         for degree, run in _runs(products.degrees[kept]):
             chosen = kept[run]
@@ -77,8 +77,7 @@ class FittingBasis:
             )
             centres = np.ascontiguousarray(products.centres[:, chosen])
             _add_energies(energies, degree, products.exponents[chosen], centres, weights, *functions)
-        projections: Floats = self._spherical.T @ energies
-        return projections
+        return np.concatenate(list(map(np.matmul, self._blocks, np.split(energies, self._ends[:-1]))))
 
 
 def _runs(degrees: Ints) -> list[tuple[int, slice]]:
@@ -90,7 +89,7 @@ def _runs(degrees: Ints) -> list[tuple[int, slice]]:
     ]
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _potentials(
     degree: int,
     exponents: Floats,
@@ -134,7 +133,7 @@ def _potentials(
     return total
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _add_energies(
     energies: Floats,
     degree: int,
@@ -174,7 +173,7 @@ def _add_energies(
             row += 1
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _measure(gaps: Floats, squared: Floats, centres: Floats, position: Floats) -> None:
     for axis in range(3):
         origin = position[axis]
@@ -184,7 +183,7 @@ def _measure(gaps: Floats, squared: Floats, centres: Floats, position: Floats) -
         squared[c] = gaps[0, c] ** 2 + gaps[1, c] ** 2 + gaps[2, c] ** 2
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _point_charges(radial: Floats, degree: int, squared: Floats, charges: Floats) -> None:
     """`radial[k]` is (1/r d/dr)^k of charge / r. It overwrites the last row first, as working space."""
     for c in range(len(squared)):
@@ -196,7 +195,7 @@ def _point_charges(radial: Floats, degree: int, squared: Floats, charges: Floats
             radial[order, c] = (1 - 2 * order) * radial[order - 1, c] * radial[degree, c]
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _add_boys(radial: Floats, c: int, degree: int, exponent: float, squared: float, height: float) -> None:
     """Add the same derivatives for a Gaussian charge, from Taylor series of the Boys function."""
     node = np.uint64(exponent * squared * _STEPS + 0.5)
@@ -209,7 +208,7 @@ def _add_boys(radial: Floats, c: int, degree: int, exponent: float, squared: flo
         height *= -2 * exponent
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled
 def _raise(table: Floats, degree: int, gaps: Floats, radial: Floats) -> None:
     """From radial derivatives to Cartesian ones, `table[place]`, in place from the highest order down."""
     for order in range(degree, -1, -1):

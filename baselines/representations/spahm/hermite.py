@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import numba
 import numpy as np
 from pyscf import gto
 from scipy.sparse import csr_array
 
 from edbench_datasets.arrays import Floats, Ints
+
+from ..compiled import compiled, inlined
 
 # Two f functions and the i functions of the metals' fitting basis.
 MAX_DEGREE = 12
@@ -35,15 +36,6 @@ PLACE[tuple(POWERS.T)] = np.arange(len(POWERS))
 HARMONICS = [gto.cart2sph(degree) for degree in range(7)]
 # Levels then agree with those from exact integrals to a few 1e-7 Hartree.
 NEGLIGIBLE = 2e-8
-
-
-def block_diagonal(blocks: Sequence[Floats]) -> Floats:
-    """As SciPy's `block_diag`, which is slow on hundreds of blocks."""
-    edges = np.cumsum([(0, 0), *(block.shape for block in blocks)], axis=0).tolist()
-    matrix = np.zeros(edges[-1])
-    for block, ((top, left), (bottom, right)) in zip(blocks, pairwise(edges), strict=True):
-        matrix[top:bottom, left:right] = block
-    return matrix
 
 
 @dataclass(frozen=True)
@@ -91,7 +83,7 @@ class Products:
         parts = _expand(pairs, momenta, positions, exponents, coefficients, offsets, rows[-1], capacity)
         expansion = csr_array(parts, shape=(rows[-1], offsets[-1] ** 2))
         degrees_of_functions = np.repeat(momenta, n_contracted).tolist()
-        spherical = block_diagonal([HARMONICS[degree] for degree in degrees_of_functions])
+        spherical = _block_diagonal([HARMONICS[degree] for degree in degrees_of_functions])
         return cls(degrees, sums, np.ascontiguousarray(centres), sizes, rows, expansion, spherical)
 
     def matrix(self, potentials: Floats) -> Floats:
@@ -107,7 +99,16 @@ class Products:
         return weights
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def _block_diagonal(blocks: Sequence[Floats]) -> Floats:
+    """As SciPy's `block_diag`, which is slow on hundreds of blocks."""
+    edges = np.cumsum([(0, 0), *(block.shape for block in blocks)], axis=0).tolist()
+    matrix = np.zeros(edges[-1])
+    for block, ((top, left), (bottom, right)) in zip(blocks, pairwise(edges), strict=True):
+        matrix[top:bottom, left:right] = block
+    return matrix
+
+
+@compiled
 def _significant(
     momenta: Ints, positions: Floats, starts: Ints, exponents: Floats, heights: Floats
 ) -> tuple[Ints, Floats]:
@@ -139,7 +140,7 @@ def _significant(
     return np.array(pairs), np.array(sizes)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@compiled
 def _expand(
     pairs: Ints,
     momenta: Ints,
@@ -192,7 +193,7 @@ def _expand(
     return values[:count], columns[:count], row_starts
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _axis_factors(
     factors: Floats, axis: int, left: int, right: int, from_left: float, from_right: float, half_width: float
 ) -> None:

@@ -21,7 +21,7 @@ from .guess import Guess
 from .harmonics import harmonics, projector, sphere
 
 ATOM_BASIS = "def2svpjkfit"
-BOND_BASIS = [
+BOND_BASIS: list[Any] = [
     [degree, [exponent, 1.0]]
     for degree, exponents in enumerate(
         [[4.106065], [14.793345, 1.571926], [2.362808, 0.688789], [1.615513], [0.548652]]

@@ -1,0 +1,1 @@
+"""`delta-xtb`: learned corrections to one GFN2-xTB calculation."""

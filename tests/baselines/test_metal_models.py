@@ -1,0 +1,183 @@
+"""The models of the metal complexes through the runner, on made-up complexes and then on the authors'."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support.complexes import made_up, moved, write_gsspin, xyz_text
+from support.exits import refusal, succeed
+
+from edbench_baselines import train
+from edbench_baselines.delta import xtb
+from edbench_baselines.delta.features import features_of
+from edbench_baselines.kernels.distances import shared_distances
+from edbench_baselines.representations.bags import Bags
+from edbench_baselines.reproduction import TABLES, find_table
+from edbench_baselines.run import Run
+from edbench_baselines.runner import Job
+from edbench_datasets.sources.tmc.importer import import_tmc
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("metals")
+    return import_tmc([write_gsspin(folder)], folder / "release")
+
+
+def rows_of(release, scheme, split):
+    return release.table(release.view("tm-gsspin", scheme), split)
+
+
+def test_ten_folds_share_their_distances_and_beat_the_mean(release, tmp_path, monkeypatch):
+    pairs, distances = [], Bags.distances
+
+    def counted(self, other, metric):
+        pairs.append(self.n_rows * other.n_rows)
+        return distances(self, other, metric)
+
+    monkeypatch.setattr(Bags, "distances", counted)
+    shared_distances.cache_clear()
+    choices = {"release": release, "settings": {"kernel": "laplacian"}}
+    report = train("krr-fchl19", "tm-gsspin", tmp_path / "krr", **choices).result.test
+    floor = train("mean", "tm-gsspin", tmp_path / "mean", release=release).result.test
+    assert report.n_molecules == 40
+    assert report.metrics["mae_homo"] < floor.metrics["mae_homo"] / 2
+    assert sum(pairs) <= 40 * 40
+
+
+@pytest.mark.parametrize("model", ["krr-slatm", "delta-xtb"])
+def test_a_saved_model_predicts_the_same_in_any_frame(release, tmp_path, model):
+    run = train(model, "tm-gsspin", tmp_path / "run", release=release, fold=1)
+    shared_distances.cache_clear()
+    files = [tmp_path / f"c{seed:03}.xyz" for seed in (1, 11, 21, 31)]
+    for file in files:
+        file.write_text(xyz_text(moved(made_up(int(file.stem[1:])))))
+    succeed("predict", tmp_path / "run", *files, "--out", tmp_path / "again.parquet")
+    first, again = pq.read_table(run.predictions), pq.read_table(tmp_path / "again.parquet")
+    for label in ("homo", "gap", "dipole_magnitude", "splitting"):
+        np.testing.assert_allclose(again[label], first[label], rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize("target", ["homo", "gap", "splitting"])
+def test_delta_xtb_learns_one_target(release, tmp_path, target):
+    choices = {"release": release, "fold": 0, "target": target}
+    errors = [
+        train(each, "tm-gsspin", tmp_path / each, **choices).result.test.metrics["mae"]
+        for each in ("delta-xtb", "mean")
+    ]
+    assert errors[0] < errors[1]
+
+
+def test_the_structure_track_hides_the_spin(release, tmp_path):
+    run = train(
+        "delta-xtb", "tm-gsspin", tmp_path, release=release, fold=1, track="structure", target="splitting"
+    )
+    assert "multiplicity" not in run.load().columns
+    rows = rows_of(release, "fold-1", "test").select(["id", "atomic_numbers", "positions", "charge"])
+    singlets = rows.append_column("multiplicity", pa.array([1] * len(rows)))
+    assert run.load().predict(singlets) == pq.read_table(run.predictions)
+
+
+def test_xtb_summaries_keep_the_sum_rules():
+    molecule = made_up(5)
+    summary = xtb.summarise(molecule)
+    assert summary["charges"].sum() == pytest.approx(-2, abs=1e-4)
+    assert np.subtract(*summary["shell_electrons"]).sum() == pytest.approx(4, abs=1e-4)
+    np.testing.assert_allclose(summary["populations"].sum(axis=1), 1, atol=1e-5)
+    # Raising every level alike moves no charge, and raises each orbital as much.
+    np.testing.assert_allclose(summary["shell_response"].sum(axis=0), 0, atol=1e-3)
+    np.testing.assert_allclose(summary["screened"].sum(axis=1), 1, atol=1e-4)
+
+
+def test_an_ions_dipole_features_turn_with_it_and_ignore_the_origin():
+    ours, turned = (features_of(each, xtb.summarise(each)) for each in (made_up(5), moved(made_up(5))))
+    vectors = [np.column_stack([each.dipole, each.vectors]) for each in (ours, turned)]
+    np.testing.assert_allclose(vectors[0].T @ vectors[0], vectors[1].T @ vectors[1], rtol=1e-3, atol=1e-2)
+    np.testing.assert_allclose(ours.whole, turned.whole, atol=1e-3)
+
+
+def test_a_molecule_without_a_metal_is_refused_by_name(release, tmp_path):
+    train("delta-xtb", "tm-gsspin", tmp_path / "run", release=release, fold=0, target="splitting")
+    chloride = replace(
+        made_up(0), atomic_numbers=np.array([17]), positions=np.zeros((1, 3)), charge=-1, multiplicity=1
+    )
+    (tmp_path / "chloride.xyz").write_text(xyz_text(chloride))
+    message = refusal("predict", tmp_path / "run", tmp_path / "chloride.xyz")
+    assert "chloride" in message
+    assert "exactly one transition-metal atom" in message
+
+
+def test_a_learning_curve_falls(tmp_path):
+    release = import_tmc([write_gsspin(tmp_path, 80)], tmp_path / "release")
+    succeed(
+        "reproduce",
+        "tmc-learning-curves",
+        "--release",
+        release.location,
+        "--only",
+        "krr-fchl19",
+        "--out",
+        tmp_path,
+    )
+    results = [Run(each.parent).result for each in tmp_path.rglob("predictions.parquet")]
+    errors = {each.facts["training_rows"]: each.test.metrics["mae_homo"] for each in results}
+    assert sorted(errors) == [9, 18, 36, 72]
+    assert errors[72] < errors[9]
+    assert "| 12.5% of the rows" in (tmp_path / "tmc-learning-curves.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", [name for name in TABLES if name.startswith("tmc-")])
+def test_every_row_is_a_valid_job(release, name):
+    rows = [row for row in find_table(name).rows(1) if row.config == "tm-gsspin"]
+    jobs = [Job(row.model, row.config, release=release, **row.choices) for row in rows]
+    tracks = {row.model: job.plan.track for row, job in zip(rows, jobs, strict=True)}
+    assert name != "tmc-orbitals" or (tracks["krr-slatm"], tracks["krr-spahm"]) == (
+        "structure",
+        "ground-spin",
+    )
+
+
+def test_the_stopwatch_records_a_time(release, tmp_path):
+    row = find_table("tmc-timings").rows(1)[0]
+    assert (
+        train(row.model, row.config, tmp_path, release=release, **row.choices).result.facts[
+            "training_seconds"
+        ]
+        > 0
+    )
+
+
+@pytest.mark.slow
+def test_eigenvalue_spahm_gives_the_authors_fold_errors(data_dir, tmp_path):
+    authors = import_tmc([data_dir / "tmc"], tmp_path / "tmc")
+    choices = {"preset": "paper", "target": "splitting", "settings": {"kernel": "laplacian"}}
+    train("krr-spahm", "tm-gsspin", tmp_path / "run", release=authors, **choices)
+    folds = [Run(tmp_path / "run" / f"fold-{fold}").result for fold in range(10)]
+    errors = [
+        34.360420,
+        34.330018,
+        33.996880,
+        32.599767,
+        30.830147,
+        32.879105,
+        31.661834,
+        33.815002,
+        31.403912,
+        33.461436,
+    ]
+    assert [each.test.metrics["mae"] for each in folds] == pytest.approx(errors, abs=1e-3)
+    assert [each.facts["splitting"]["log_width"] for each in folds] == [
+        3,
+        4.5,
+        3.5,
+        3,
+        3.5,
+        3,
+        4.5,
+        3.5,
+        3,
+        3.5,
+    ]
+    assert folds[0].facts["splitting"]["inner_mae"] == pytest.approx(33.8462571, abs=1e-3)
