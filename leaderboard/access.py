@@ -31,7 +31,8 @@ class User:
     operator: bool = False
 
 
-LOCAL_USER = User("local", operator=True)
+# No Hugging Face account has a space in its name.
+LOCAL_USER = User("local user", operator=True)
 
 
 class Access:

@@ -74,9 +74,7 @@ class Api:
             try:
                 return self._leaderboard.submit(submission, list(names), user)
             except InputError as error:
-                if (name := names.get(str(error.file), "")) or error.file is not None:
-                    raise InputError(error.cause, name, error.record) from None
-                raise
+                raise type(error)(error.cause, names.get(str(error.file)), error.record) from None
 
     def _withdraw(self, request: Request) -> Response:
         entry = self._leaderboard.withdraw(request.path_params["entry"], self._user(request))

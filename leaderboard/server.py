@@ -1,5 +1,6 @@
 """The pages and the API as one web application."""
 
+import gc
 import socket
 
 import gradio as gr
@@ -44,9 +45,7 @@ def serve(leaderboard: Leaderboard, access: Access, host: str, port: int) -> Non
             f"listening on {host} lets others submit, which needs sign-in; make tokens with "
             "`edbench leaderboard token NAME --tokens FILE` and serve with --tokens FILE"
         )
-    for view in map(leaderboard.release.view, leaderboard.release.tasks):
-        if view.spec.hidden and not (leaderboard.answers and leaderboard.answers.covers(view)):
-            raise InputError(f"{view.config} is hidden; give its file from `edbench hide` as --answers")
+    leaderboard.require_answers()
     ipv6 = ":" in host
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)
@@ -54,6 +53,8 @@ def serve(leaderboard: Leaderboard, access: Access, host: str, port: int) -> Non
         raise InputError(f"cannot listen ({error.strerror}); choose another --port or --host") from None
     with listener:
         app = create_app(leaderboard, access)
+        # Otherwise the objects of a large board make the collector walk all of Gradio's, again and again.
+        gc.freeze()
         address = f"http://{f'[{host}]' if ipv6 else host}:{listener.getsockname()[1]}"
         print(f"The leaderboard of release {leaderboard.release!r} is at {address}")
         print(f"Its data are in {leaderboard.store.folder}. Stop it with Ctrl+C.", flush=True)

@@ -42,12 +42,17 @@ class Leaderboard:
         if not release.tasks:
             raise InputError(f"release {release!r} has no task to rank")
         self.release, self.store, self.daily_limit = release, store, daily_limit
-        self.answers, self._reference_folder = answers, reference_folder
+        self._answers, self._reference_folder = answers, reference_folder
         self._markers: dict[_ViewKey, Marker] = {}
         self._seeded: set[_ViewKey] = set()
         self._opening: defaultdict[_ViewKey, threading.RLock] = defaultdict(threading.RLock)
         # A paper-sized field takes gigabytes to score.
         self._scoring = threading.Semaphore(2)
+
+    def require_answers(self) -> None:
+        for view in map(self.release.view, self.release.tasks):
+            if view.spec.hidden and not (self._answers and self._answers.covers(view)):
+                raise InputError(f"{view.config} is hidden; give its file from `edbench hide` as --answers")
 
     def board(
         self,
@@ -126,6 +131,7 @@ class Leaderboard:
 
     def rescore(self) -> Iterator[tuple[Entry, bool]]:
         """Score every entry again from its kept files; yield each, and whether its scores changed."""
+        self.require_answers()
         for board in self.boards_in_use():
             marker = self.marker(board.view)
             for entry in self.store.entries(board):
@@ -144,8 +150,8 @@ class Leaderboard:
         key = _key(view)
         with self._opening[key]:
             if key not in self._markers:
-                if view.spec.hidden and self.answers:
-                    truth, seed = self.answers.truth(self.release, view), self.answers.seed
+                if view.spec.hidden and self._answers:
+                    truth, seed = self._answers.truth(self.release, view), self._answers.seed
                 else:
                     truth, seed = self.release.table(view, "test", truth_columns(view.spec)), 0
                 self._markers[key] = Marker(Scorer(view, truth), seed)

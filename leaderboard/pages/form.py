@@ -11,7 +11,7 @@ from .rendering import html, render
 def build_form(access: Access) -> None:
     html(render("files", max_runs=MAX_RUNS, max_bytes=MAX_UPLOAD_BYTES))
     with gr.Row():
-        name = gr.Textbox(label="Name", placeholder="As the board will show it", max_length=80, scale=2)
+        name = gr.Textbox(label="Name", max_length=80, max_lines=1, scale=2)
         parameters = gr.Textbox(label="Parameters", placeholder="Optional", max_length=20)
         seconds = gr.Textbox(label="Training time of one seed (s)", placeholder="Optional", max_length=20)
     description = gr.Textbox(label="Description", placeholder="Optional", lines=2, max_length=1000)

@@ -67,7 +67,7 @@ def molecule_figure(release: Release, board: Board, molecule: str, style: Style,
         figure = go.Figure(layout={"template": "none", "xaxis": blank, "yaxis": blank})
         figure.update_layout(title=escape(error.cause, quote=False))
     # `uirevision` keeps the camera where the user left it while the threshold moves.
-    return figure.update_layout(height=520, title_font_size=13, uirevision=molecule, **PAGE_LOOK)
+    return figure.update_layout(title_font_size=13, uirevision=molecule, **PAGE_LOOK)
 
 
 def _drawing(row: dict[str, Any], style: Style, threshold: float) -> Any:

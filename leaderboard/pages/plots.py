@@ -49,8 +49,8 @@ def entry_plots(
             {"x": list(groups), "y": [each.errors[members].mean() for members in groups.values()]}
             for each in shown
         ]
-        bars = [{"type": "bar", "hovertext": sizes, **bar} for bar in bars]
-        figure = _figure(title, axis, error_title(board, label), shown, bars)
+        series = [{"type": "bar", "hovertext": sizes, **bar} for bar in bars]
+        figure = _figure(title, axis, error_title(board, label), shown, series)
         plots.append(figure.update_xaxes(type="category", showgrid=False))
     return plots
 

@@ -1,13 +1,16 @@
 """Templates, and how they print numbers. Jinja escapes every value, so users' text stays text."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
 import gradio as gr
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from ..boards import Board
+from ..entries import Metric
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -27,6 +30,26 @@ def number(value: float) -> str:
     if 1000 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return f"{value:.6f}" if 0.999 < value < 1 else f"{value:#.4g}"
+
+
+def spread(mean: float, deviation: float | None) -> Markup:
+    return Markup(_spread(mean, deviation))
+
+
+def metric_cells(metrics: Mapping[str, Metric], names: Iterable[str]) -> Markup:
+    """A row's cells. A large board has tens of thousands, which a template is too slow for."""
+    return Markup(
+        "".join(
+            f'<td data-value="{metric.mean:.8g}">{_spread(metric.mean, metric.deviation)}</td>'
+            if (metric := metrics.get(name))
+            else "<td></td>"
+            for name in names
+        )
+    )
+
+
+def _spread(mean: float, deviation: float | None) -> str:
+    return number(mean) if deviation is None else f"{number(mean)} <small>± {deviation:.2g}</small>"
 
 
 def count(value: int) -> str:
@@ -66,7 +89,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(number=number, count=count, duration=duration, metric_title=metric_title)
-_TEMPLATES.globals.update(link=link)
+_TEMPLATES.globals.update(link=link, spread=spread, metric_cells=metric_cells)
 
 
 def render(template: str, **values: Any) -> str:

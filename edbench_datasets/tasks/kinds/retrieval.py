@@ -43,7 +43,7 @@ class Retrieval(TaskKind):
 
     def outcomes(self, spec: TaskSpec, answers: Arrays, predicted: Arrays) -> Arrays:
         row = answers["row"]
-        outcomes = {"pool": answers["pool"].astype(np.float64)}
+        outcomes: Arrays = {"pool": answers["pool"].astype(np.float64)}
         for direction, scores in predicted.items():
             partner_score = scores[answers[direction]][row]
             outcomes[f"above_{direction}"] = np.bincount(row, scores > partner_score)
