@@ -100,7 +100,9 @@ class Attention(nn.Module):
         self.projection = DegreeLinear(sizes.max_degree, channels, channels)
 
     def forward(self, atoms: Tensor, edges: Edges) -> Tensor:
-        ends = torch.cat([atoms.index_select(0, edges.senders), atoms.index_select(0, edges.receivers)], 2)
+        # Gathered as flat rows: on three axes the backward pass adds edge by edge.
+        rows = (atoms.flatten(1).index_select(0, end) for end in (edges.senders, edges.receivers))
+        ends = torch.cat([row.unflatten(1, atoms.shape[1:]) for row in rows], 2)
         weights = self.radial(edges).unflatten(1, (-1, ends.shape[2]))
         hidden, scalars = self.first(edges.into_frame @ ends, weights)
         keys, gate = scalars.unflatten(1, (-1, self.hidden)).split([self.heads, 1], 1)
@@ -191,14 +193,16 @@ class EquiformerV2(Network):
             "channels": 32,
             "blocks": 2,
             "max_degree": 2,
-            "heads": 4,
-            "resolution": 6,
-            "neighbours": 12,
+            "max_order": 1,
+            "heads": 2,
+            "resolution": 5,
+            "cutoff": 8.0,
+            "neighbours": 8,
             "bases": 64,
             "dropout": 0.0,
             "charge_spin_width": 16,
         }
-        return preset_settings(preset, task, {"architecture": architecture, "epochs": 40})
+        return preset_settings(preset, task, {"architecture": architecture, "epochs": 30})
 
     def forward(self, batch: Batch) -> Tensor:
         scalars, edges = self.embedding(batch), self._edges(batch)

@@ -92,7 +92,7 @@ class HGEGNN(Network):
             "unused_weights": False,
             "charge_spin_width": 16,
         }
-        schedule = {"num_points": None, "batch_size": 1, "epochs": 8, "learning_rate": 5e-3}
+        schedule = {"num_points": None, "batch_size": 1, "epochs": 6, "learning_rate": 5e-3}
         return preset_settings(preset, task, {"architecture": architecture, **schedule})
 
     def prepare(self, molecule: Batch) -> dict[str, Tensor]:

@@ -7,18 +7,18 @@ from torch import Tensor, nn
 
 from edbench_datasets.batches import Batch
 from edbench_datasets.errors import InputError
+from edbench_datasets.tasks.spec import TaskSpec
 
 from ..layers.neighbourhoods import Neighbourhoods
 from ..layers.norm import LinearNorm
 from ..layers.search import first_within
-from ..training import Network
+from ..training import Network, Settings
 from .checks import require_at_least, require_fraction
+from .presets import preset_settings
 
 PAPER_RADII = (0.15, 0.225, 0.3375, 0.50625)
-# About 1.5 times the spacing of each stage's points, for 512 points of a 25-atom molecule.
-CPU_RADII = (1.3, 1.75, 2.3, 3.1)
-# In e/Bohr^3. A predicted density can be zero or negative.
-_FAINTEST = 1e-4
+# About 1.5 times the spacing of each stage's points, for 256 points of a 25-atom molecule.
+CPU_RADII = (1.75, 2.3, 3.1, 4.2)
 
 
 class PointNetwork(Network):
@@ -29,7 +29,6 @@ class PointNetwork(Network):
         radii: of each stage's neighbourhoods, in Bohr.
         neighbours: the size that neighbourhoods are cut or padded to.
         dropout: in the head.
-        log_density: read the density's logarithm, in which the few points near nuclei no longer dominate.
     """
 
     def __init__(
@@ -39,7 +38,6 @@ class PointNetwork(Network):
         radii: Sequence[float] = PAPER_RADII,
         neighbours: int = 32,
         dropout: float = 0.5,
-        log_density: bool = False,
     ):
         super().__init__(n_outputs)
         require_at_least(1, width=width)
@@ -48,7 +46,7 @@ class PointNetwork(Network):
         listed = isinstance(radii, list | tuple) and len(radii) > 0
         if not listed or not all(isinstance(radius, int | float) and radius > 0 for radius in radii):
             raise InputError(f"must be a list of lengths above 0, not {radii!r}", record="setting radii")
-        self.radii, self.neighbours, self.log_density = tuple(radii), neighbours, log_density
+        self.radii, self.neighbours = tuple(radii), neighbours
         self.stem = nn.Linear(4, width)
         self.stages = nn.ModuleList(self.make_stage(index, width << index) for index in range(len(radii)))
         width <<= len(radii)
@@ -58,6 +56,13 @@ class PointNetwork(Network):
             *(LinearNorm(width, width // 2), nn.ReLU(), nn.Dropout(dropout)),
             nn.Linear(width // 2, n_outputs),
         )
+
+    @classmethod
+    def settings(cls, preset: str, task: TaskSpec) -> Settings:
+        architecture = {"width": 16, "radii": list(CPU_RADII), "neighbours": 8, "dropout": 0.1}
+        # Turning the clouds delays overfitting. Retrieval's shorter run keeps the frame that it is scored in.
+        schedule = {"num_points": 256, "epochs": 60, "rotate": task.kind != "retrieval"}
+        return preset_settings(preset, task, {"architecture": architecture, **schedule})
 
     def make_stage(self, index: int, width: int) -> nn.Module:
         """A module from the points' features [B P, width] and their `Neighbourhoods` to [B n, 2 width]."""
@@ -78,10 +83,8 @@ class PointNetwork(Network):
     def forward(self, batch: Batch) -> Tensor:
         if not batch.extras["neighbours_0"][..., 0].all():
             raise InputError("a point network needs as many points from every molecule: set num_points")
-        points, density = batch.points, batch.density
-        if self.log_density:
-            density = density.clamp(min=_FAINTEST).log()
-        features = self.stem(torch.cat([points, density[..., None]], 2).flatten(0, 1))
+        points = batch.points
+        features = self.stem(torch.cat([points, batch.density[..., None]], 2).flatten(0, 1))
         for index, (stage, radius) in enumerate(zip(self.stages, self.radii, strict=True)):
             table = batch.extras[f"neighbours_{index}"]
             features = stage(features, Neighbourhoods(points, table, radius, self.neighbours))

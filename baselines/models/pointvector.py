@@ -6,13 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edbench_datasets.tasks.spec import TaskSpec
-
 from ..layers.neighbourhoods import Neighbourhoods
 from ..layers.norm import Copies, FoldedBatchNorm, LinearNorm, VectorNorm
-from ..training import Settings
-from .point_network import CPU_RADII, PointNetwork
-from .presets import preset_settings
+from .point_network import PointNetwork
 
 _SLOPE = 0.2
 
@@ -88,11 +84,6 @@ class JoinedStage(nn.Module):
 
 
 class PointVector(PointNetwork):
-    @classmethod
-    def settings(cls, preset: str, task: TaskSpec) -> Settings:
-        architecture = {"width": 16, "radii": list(CPU_RADII), "neighbours": 8, "dropout": 0.1}
-        return preset_settings(preset, task, {"architecture": architecture, "num_points": 512, "epochs": 40})
-
     def make_stage(self, index: int, width: int) -> nn.Module:
         return VectorStage(width)
 

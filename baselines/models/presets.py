@@ -31,8 +31,8 @@ _CPU: dict[str, Any] = {
     "weight_decay": 0.01,
     "clip_norm": 1.0,
 }
-# Retrieval trains two encoders in the time of one, and learns from the other molecules of a batch.
-_CPU_RETRIEVAL: dict[str, Any] = {"epochs": 20, "batch_size": 32}
+# Retrieval trains two encoders in the time of one.
+_CPU_RETRIEVAL: dict[str, Any] = {"epochs": 20}
 
 
 def preset_settings(preset: str, task: TaskSpec, cpu: dict[str, Any]) -> Settings:

@@ -4,14 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edbench_datasets.tasks.spec import TaskSpec
-
 from ..layers.neighbourhoods import Neighbourhoods
 from ..layers.norm import FoldedBatchNorm, LinearNorm, VectorNorm
 from ..layers.segments import segment_softmax, segment_sum
-from ..training import Settings
-from .point_network import CPU_RADII, PointNetwork
-from .presets import preset_settings
+from .point_network import PointNetwork
 
 _PLAIN_STAGES = 2
 _CODE_WIDTH = 32
@@ -91,11 +87,6 @@ class SummedStage(nn.Module):
 
 
 class X3D(PointNetwork):
-    @classmethod
-    def settings(cls, preset: str, task: TaskSpec) -> Settings:
-        architecture = {"width": 16, "radii": list(CPU_RADII), "neighbours": 8, "dropout": 0.1}
-        return preset_settings(preset, task, {"architecture": architecture, "num_points": 512, "epochs": 40})
-
     def make_stage(self, index: int, width: int) -> nn.Module:
         return PlainStage(width) if index < _PLAIN_STAGES else ShapeStage(width)
 

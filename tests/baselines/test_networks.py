@@ -156,7 +156,6 @@ def test_mixed_precision_gives_finite_gradients(model):
         (GeoFormer, {"cutoff": 7.5}),
         (EquiformerV2, {"max_degree": 2, "resolution": 6}),
         (HGEGNN, {"virtual_nodes": False, "neighbours": 2, "log_lengths": True}),
-        (X3D, {"log_density": True}),
     ],
 )
 @pytest.mark.parametrize("molecules", [MOLECULES, [MOLECULES[0], *MOLECULES[2:]]], ids=["padded", "full"])

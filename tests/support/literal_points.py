@@ -39,8 +39,7 @@ def x3d(network, batch, neighbours=None):
 
 def _stages(network, batch, neighbours, apply):
     points = batch.points
-    density = batch.density.log() if network.log_density else batch.density
-    features = network.stem(torch.cat([points, density[..., None]], -1))
+    features = network.stem(torch.cat([points, batch.density[..., None]], -1))
     neighbours = neighbours or ball_queries(network, batch)
     for stage, radius, hits in zip(network.stages, network.radii, neighbours, strict=True):
         centres = points[:, : hits.shape[1]]
