@@ -23,6 +23,7 @@ from edbench_datasets.molecules.readers import read_records
 
 HYDROGEN = "[H][H] |(0,0,0;0,0,0.74)|"
 CLUSTER_CORES = 416
+MAX_HEAVY_ATOMS = 11
 
 
 class InstantJob(Job):
@@ -67,7 +68,7 @@ def timed_compute(lines, job, n_workers, pretended_cores=None):
 
 def two_workers_against_one(count):
     texts = [record.entry.text for record in read_records(harness.DATA / "pcqm" / "pcqm4mv2-2k.csv")]
-    small = [text for text in texts if text.count(";") < 20][:count]
+    small = [text for text in texts if text.count(";") + 1 - text.count("[H]") <= MAX_HEAVY_ATOMS][:count]
     job = Job(engine_named("fast"), Recipe(), Limits())
     rows, alone = [], None
     for n_workers in (1, 2):
@@ -77,8 +78,9 @@ def two_workers_against_one(count):
         rows.append([n_workers, f"{wall:.1f}", f"{busy:.0%}", f"{alone / wall:.2f}"])
     harness.report(
         "Build: two workers against one",
-        f"The fast engine on the first {len(small)} PCQM4Mv2 molecules of at most 20 atoms, from reading the "
-        "input to the last commit. Starting the workers and writing the release are not counted.",
+        f"The fast engine on the first {len(small)} PCQM4Mv2 molecules of at most {MAX_HEAVY_ATOMS} heavy "
+        "atoms, from reading the input to the last commit. Starting the workers and writing the release are "
+        "not counted.",
         ["workers", "seconds", "workers' time in DFT", "speed-up"],
         rows,
     )
