@@ -20,6 +20,8 @@ _ELEMENT_ROWS = 100
 _BASES = 32
 # The bases are laid out for distances up to this; another cutoff stretches them.
 _REACH = 5.0
+# Adam moves a weight by about the learning rate a step, and the offset has several deviations to go.
+_OFFSET_GAIN = 30
 
 
 class GeoFormerLayer(nn.Module):
@@ -72,7 +74,8 @@ class GeoFormer(Network):
 
     Args:
         cutoff: in Bohr.
-        typical_atoms: divides the sum over atoms, to keep it near the size of standardised labels.
+        sum_divisor: divides the sum over atoms, to keep it near the size of standardised labels.
+        offset: add a learned constant to that sum. A centred label that grows with size needs one.
         charge_spin_width: of the tables of the charge and spin embedding; 0 leaves it out.
     """
 
@@ -85,16 +88,17 @@ class GeoFormer(Network):
         layers: int = 9,
         heads: int = 8,
         cutoff: float = 5.0,
-        typical_atoms: float = 1.0,
+        sum_divisor: float = 1.0,
+        offset: bool = False,
         charge_spin_width: int = 0,
     ):
         super().__init__(n_outputs)
-        require_at_least(1, layers=layers, heads=heads, cutoff=cutoff, typical_atoms=typical_atoms)
+        require_at_least(1, layers=layers, heads=heads, cutoff=cutoff, sum_divisor=sum_divisor)
         require_at_least(2, width=width)
         require_at_least(0, charge_spin_width=charge_spin_width)
         if width % heads:
             raise InputError(f"GeoFormer's width, {width}, must be a multiple of its {heads} heads")
-        self.cutoff, self.typical_atoms = cutoff, typical_atoms
+        self.cutoff, self.sum_divisor = cutoff, sum_divisor
         self.embedding = AtomEmbedding(_ELEMENT_ROWS, width, charge_spin_width)
         self.embedding_norm = nn.LayerNorm(width)
         self.pair_embedding = nn.Linear(_BASES, width)
@@ -105,6 +109,7 @@ class GeoFormer(Network):
         self.readout = nn.Sequential(
             nn.Linear(width, width // 2), nn.SiLU(), nn.Linear(width // 2, n_outputs)
         )
+        self.offset = nn.Parameter(torch.zeros(n_outputs)) if offset else None
         for module in self.modules():
             if isinstance(module, nn.Linear):
                 nn.init.xavier_uniform_(module.weight)
@@ -118,7 +123,8 @@ class GeoFormer(Network):
             "layers": 4,
             "heads": 4,
             "cutoff": 7.5,
-            "typical_atoms": 25.0,
+            "sum_divisor": 4.0,
+            "offset": True,
             "charge_spin_width": 16,
         }
         return preset_settings(
@@ -136,7 +142,7 @@ class GeoFormer(Network):
             if layer is not self.layers[-1]:
                 of_pairs = update(of_pairs, messages, pairs, len(atoms))
         sums = segment_sum(self.readout(atoms), molecule_numbers(batch.atom_mask), len(batch))
-        return sums / self.typical_atoms
+        return sums / self.sum_divisor + (0 if self.offset is None else _OFFSET_GAIN * self.offset)
 
 
 def _bases(distances: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ from edbench_datasets.tasks.catalogue import ED5_TASKS
 SMALL = {
     PointVector: {"width": 4, "radii": CPU_RADII, "neighbours": 8, "dropout": 0},
     X3D: {"width": 4, "radii": CPU_RADII, "neighbours": 8, "dropout": 0},
-    GeoFormer: {"width": 8, "layers": 3, "heads": 2, "typical_atoms": 3, "charge_spin_width": 4},
+    GeoFormer: {"width": 8, "layers": 3, "heads": 2, "sum_divisor": 3, "charge_spin_width": 4},
     EquiformerV2: {
         "channels": 8,
         "blocks": 2,
@@ -153,7 +153,7 @@ def test_mixed_precision_gives_finite_gradients(model):
         *((model, {}) for model in SMALL),
         *((model, {"radii": PAPER_RADII, "neighbours": 32}) for model in (PointVector, X3D)),
         *((model, {"radii": (0.1, 0.9, 1.1, 1.5), "neighbours": 32}) for model in (PointVector, X3D)),
-        (GeoFormer, {"cutoff": 7.5}),
+        (GeoFormer, {"cutoff": 7.5, "offset": True}),
         (EquiformerV2, {"max_degree": 2, "resolution": 6}),
         (HGEGNN, {"virtual_nodes": False, "neighbours": 2, "log_lengths": True}),
     ],

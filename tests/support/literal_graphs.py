@@ -33,7 +33,8 @@ def geoformer(network, batch):
         e = e + silu(update.gate(e)) * torch.einsum("bixc,bjxc->bijc", s, t)
         x = layer.attention_norm(x + m.sum(2))
         x = layer.feed_forward_norm(x + layer.feed_forward(x))
-    return (network.readout(x) * mask[..., None]).sum(1) / network.typical_atoms
+    sums = (network.readout(x) * mask[..., None]).sum(1) / network.sum_divisor
+    return sums if network.offset is None else sums + 30 * network.offset
 
 
 def equiformer_v2(network, batch):
