@@ -19,7 +19,7 @@ from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.density.promolecule import promolecule_density
 from edbench_datasets.release.origin import Origin
 from edbench_datasets.release.shards import GROUP_ROWS
-from edbench_datasets.scoring import Scorer, score
+from edbench_datasets.scoring import Scorer
 from edbench_datasets.tasks.catalogue import ED5_TASKS
 from edbench_datasets.tasks.kinds.lists import flat_values
 from edbench_leaderboard.marking import Marker
@@ -86,10 +86,13 @@ def field_truth(folder: Path) -> pa.Table:
     return pa.ipc.open_stream(pa.memory_map(str(folder / "truth.arrow"))).read_all()
 
 
-def our_field(folder: Path) -> tuple[float, float, list[float]]:
+def our_field(folder: Path) -> tuple[float, float, float, list[float]]:
     start = time.perf_counter()
-    metrics = score(origin("ed5-edp"), field_truth(folder), folder / "predicted.parquet").metrics
-    return time.perf_counter() - start, harness.memory_mb(), [metrics["pearson"], metrics["spearman"]]
+    scorer = Scorer(origin("ed5-edp"), field_truth(folder))
+    prepared = time.perf_counter()
+    metrics = scorer.score(folder / "predicted.parquet").metrics
+    end = time.perf_counter()
+    return end - start, end - prepared, harness.memory_mb(), [metrics["pearson"], metrics["spearman"]]
 
 
 def scipy_field(folder: Path) -> tuple[float, float, list[float]]:
@@ -107,12 +110,17 @@ def field(folder: Path, n: int, n_points: int) -> list[list[str]]:
     # A new process for each step, so that its peak memory is its own.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         pool.apply(write_field, [folder, n, n_points])
-        own, own_memory, found = pool.apply(our_field, [folder])
+        first, further, own_memory, found = pool.apply(our_field, [folder])
         peer, peer_memory, expected = pool.apply(scipy_field, [folder])
     np.testing.assert_allclose(found, expected, atol=1e-9)
-    job = f"{n:,} molecules, {n * n_points:,} points: from Parquet to 6 metrics"
-    ours, theirs = [f"{own:.1f}", f"{own_memory:,.0f}"], f"`pearsonr` + `spearmanr` {peer:.1f}"
-    return [[job, *ours, theirs, f"{peer_memory:,.0f}", f"{peer / own:.1f}"]]
+    jobs = {
+        f"{n:,} molecules, {n * n_points:,} points: from Parquet to 6 metrics, answers prepared": further,
+        "the same, with preparing the answers": first,
+    }
+    theirs = [f"`pearsonr` + `spearmanr` {peer:.1f}", f"{peer_memory:,.0f}"]
+    return [
+        [job, f"{own:.1f}", f"{own_memory:,.0f}", *theirs, f"{peer / own:.1f}"] for job, own in jobs.items()
+    ]
 
 
 def main() -> None:
@@ -126,8 +134,9 @@ def main() -> None:
         rows += field(Path(scratch), options.molecules, options.points)
     harness.report(
         "Scoring",
-        "One core, made-up data. Our times include reading and checking the file, preparing the answers and, "
-        "for densities, the promolecule's error. SciPy starts from arrays in memory.",
+        "One core, made-up data. Our times include reading and checking the file; SciPy starts from arrays "
+        "in memory. Preparing density answers ranks them and computes the promolecule at every point. A "
+        "leaderboard or a `Scorer` does that once, and `evaluate` on every call.",
         ["job", "ours (s)", "our peak (MB)", "SciPy (s)", "its peak (MB)", "times faster"],
         rows,
     )
