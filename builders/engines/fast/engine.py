@@ -29,7 +29,7 @@ from .scf import Iteration, iterate
 _EXTRAPOLATED_STEPS, _NEWTON_STEPS = 50, 20
 _ROBUST_EXTRAPOLATED_STEPS, _ROBUST_NEWTON_STEPS = 6, 80
 _PATIENCE = 12
-_MODEL_ERROR = 5e-3
+_MODEL_ERROR, _SANE_GRADIENT = 5e-3, 1.0
 _N_VIRTUAL_LEVELS = 4
 
 
@@ -81,13 +81,13 @@ def _iterations(
     for iteration in islice(extrapolated, _ROBUST_EXTRAPOLATED_STEPS if robust else _EXTRAPOLATED_STEPS):
         yield iteration
         # The uncorrected model ranks all iterations on one scale, to within its own error.
-        energy = iteration.state.energy
+        energy, gradient = iteration.state.energy, iteration.gradient
+        lower = energy < lowest - _MODEL_ERROR and gradient < max(least_gradient, _SANE_GRADIENT)
+        closer = energy < lowest + _MODEL_ERROR and gradient < 0.8 * least_gradient
         since_progress += 1
-        if energy < lowest - _MODEL_ERROR or (
-            energy < lowest + _MODEL_ERROR and iteration.gradient < 0.8 * least_gradient
-        ):
-            start, least_gradient, since_progress = iteration.state.orbitals, iteration.gradient, 0
-        lowest = min(lowest, energy)
+        if lower or closer:
+            start, least_gradient, since_progress = iteration.state.orbitals, gradient, 0
+            lowest = min(lowest, energy)
         if since_progress > _PATIENCE:
             break
     del extrapolated
