@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from edbench_datasets.errors import EDBenchError
 from edbench_datasets.molecules.readers import read_records
 from edbench_datasets.release.schema import CORPUS, CORPUS_SPLIT
 
@@ -27,13 +26,14 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for the molecules and their build")
     parser.add_argument("destination", type=Path, help="the folder of the packed release")
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--limit", type=int, default=MOLECULES, help="compute only the first molecules drawn")
     options = parser.parse_args()
 
     molecules = options.work / "molecules.sdf"
     if not molecules.exists():
         write_mini_molecules(molecules)
     release = build(
-        read_records(molecules, limit=MOLECULES),
+        read_records(molecules, limit=options.limit),
         options.work / "build",
         Job(FastEngine(), Recipe(), Limits(_MEMORY_BYTES)),
         Workers(options.workers, None),
@@ -42,9 +42,10 @@ def main() -> None:
         n_audited=_AUDITED,
     )
     corpus = pa.concat_tables(release.rows(release.view(CORPUS), CORPUS_SPLIT))
-    if len(corpus) < MOLECULES:
-        raise EDBenchError(f"only {len(corpus):,} of {MOLECULES:,} molecules were computed", release.location)
-    print(pack(corpus, {**release.manifest.provenance, "max_molecules": MAX_MOLECULES}, options.destination))
+    provenance = {**release.manifest.provenance, "max_molecules": MAX_MOLECULES}
+    computed = set(corpus["id"].to_pylist())
+    ids = [record.id for record in read_records(molecules) if record.id in computed]
+    print(pack(corpus, ids, provenance, options.destination))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from edbench_datasets.release.lookup import places_of
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.schema import PRETRAIN
 from edbench_datasets.release.writer import ReleaseWriter
@@ -26,7 +27,9 @@ The release holds orbitals and an index of each task. `edbench_datasets.load_dat
 on first use, and `edbench export DIR` writes them out for stock `datasets`. `make mini` rebuilds it."""
 
 
-def pack(corpus: pa.Table, provenance: Mapping[str, Any], folder: Path) -> Release:
+def pack(corpus: pa.Table, ids: list[str], provenance: Mapping[str, Any], folder: Path) -> Release:
+    """Molecules are stored in the order of `ids`, so that adding more leaves full shards unchanged."""
+    corpus = corpus.take(places_of(pa.array(ids), corpus["id"]))
     writer = ReleaseWriter(folder)
     choice = choose_tasks(
         writer.add_corpus([corpus]), max_molecules=provenance["max_molecules"], seed=provenance["seed"]

@@ -44,8 +44,8 @@ class ConfigEntry(Stored):
 class GridRule(Stored):
     """How the corpus's orbitals are put on a grid, in Bohr."""
 
-    spacing: float = Field(0.4, gt=0)
-    padding: float = Field(4.0, ge=0)
+    spacing: float = Field(default=0.4, gt=0)
+    padding: float = Field(default=4.0, ge=0)
 
 
 class Manifest(Stored):

@@ -1,0 +1,76 @@
+"""The science of the bundled release, checked on the shipped files."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from rdkit import Chem
+from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+from support.releases import mini_corpus
+
+from edbench_datasets import Wavefunction
+from edbench_datasets.locate import MINI_FOLDER, open_release
+from edbench_datasets.release.verify import faults
+from edbench_datasets.tasks.catalogue import ED5_TASKS
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return {row["id"]: row for row in mini_corpus().to_pylist()}
+
+
+def parent_of(smiles):
+    graph = Chem.MolFromSmiles(smiles)
+    for atom in graph.GetAtoms():
+        atom.SetNumExplicitHs(atom.GetNumExplicitHs() + atom.GetNumRadicalElectrons())
+        atom.SetNumRadicalElectrons(0)
+    Chem.RemoveStereochemistry(graph)
+    return Chem.MolFromSmiles(Chem.MolToSmiles(graph))
+
+
+def test_it_is_whole_audited_and_small():
+    release = open_release("mini")
+    assert not faults(release)
+    assert set(release.tasks) == set(ED5_TASKS)
+    assert sum(path.stat().st_size for path in MINI_FOLDER.rglob("*") if path.is_file()) <= 50 * 10**6
+    audit = release.manifest.provenance["audit"]
+    assert audit["molecules"] >= 20
+    assert not audit["beyond_tolerance"]
+
+
+def test_a_tenth_are_doublets_and_a_tenth_triplets(rows):
+    counts = Counter(row["multiplicity"] for row in rows.values())
+    shares = {multiplicity: count / len(rows) for multiplicity, count in counts.items()}
+    assert shares == pytest.approx({1: 0.8, 2: 0.1, 3: 0.1}, abs=0.01)
+
+
+def test_no_scaffold_or_compound_is_in_two_splits_of_any_tasks(rows):
+    release, splits_of_id, splits = open_release("mini"), defaultdict(set), defaultdict(set)
+    for config in [*release.tasks, "pretrain"]:
+        for listed in release.index(config).to_pylist():
+            if listed["scheme"] == "scaffold":
+                splits_of_id[listed["id"]].add(listed["split"])
+    assert set(splits_of_id) == set(rows)
+    for molecule_id, found in splits_of_id.items():
+        parent = parent_of(rows[molecule_id]["smiles"])
+        splits["scaffold", MurckoScaffoldSmiles(mol=parent)] |= found
+        splits["compound", Chem.MolToInchiKey(parent)[:14]] |= found
+    assert not {key: found for key, found in splits.items() if len(found) > 1}
+    assert set().union(*splits.values()) == {"train", "validation", "test"}
+
+
+def test_the_components_sum_to_the_total(rows):
+    for row in rows.values():
+        parts = ("nuclear_repulsion", "one_electron", "two_electron", "exchange_correlation")
+        assert sum(row[part] for part in parts) == pytest.approx(row["total_energy"], abs=1e-8), row["id"]
+        assert row["homo"] < row["lumo"], row["id"]
+
+
+@pytest.mark.parametrize("step", [10, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_orbitals_give_the_electron_count_and_the_dipole(rows, step):
+    for row in list(rows.values())[::step]:
+        wavefunction = Wavefunction.from_row(row)
+        electrons = sum(row["atomic_numbers"]) - row["charge"]
+        assert wavefunction.electron_count() == pytest.approx(electrons, abs=1e-4), row["id"]
+        dipole = [row["dipole_x"], row["dipole_y"], row["dipole_z"]]
+        np.testing.assert_allclose(wavefunction.dipole(), dipole, atol=1e-4, err_msg=row["id"])
