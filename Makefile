@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO_MOLECULES ?= 12
+
+.PHONY: install demo test test-slow lint bench mini
+
+install: .venv/installed
+	$(BIN)/edbench install-psi4
+
+.venv/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/edbench build examples/molecules.smi --limit $(DEMO_MOLECULES) --out demo/release
+	$(BIN)/python examples/first_batch.py
+	$(BIN)/edbench train mean ed5-ec --release mini --out demo/mean
+	$(BIN)/edbench train composition ed5-ec --release mini --out demo/composition
+	$(BIN)/edbench score ed5-ec demo/composition/predictions.parquet --release mini
+	$(BIN)/edbench submit ed5-ec demo/composition/predictions.parquet --release mini --name demo --track structure --data demo/board
+
+test: install
+	$(BIN)/pytest
+
+test-slow: install
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	set -e; for script in $(filter-out benchmarks/harness.py,$(wildcard benchmarks/*.py)); do \
+		EDBENCH_SAVE_FIGURES=1 $(BIN)/python $$script; done
+
+mini: install
+	$(BIN)/python -m edbench_builders.mini build/mini edbench_datasets/data/mini
