@@ -14,9 +14,8 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/edbench build examples/molecules.smi --limit $(DEMO_MOLECULES) --out demo/release
-	$(BIN)/python examples/first_batch.py
-	$(BIN)/edbench train mean ed5-ec --release mini --out demo/mean
-	$(BIN)/edbench train composition ed5-ec --release mini --out demo/composition
+	$(BIN)/python examples/every_task.py demo/release
+	$(BIN)/edbench train composition ed5-ec --release mini --out demo/composition --overwrite
 	$(BIN)/edbench score ed5-ec demo/composition/predictions.parquet --release mini
 	$(BIN)/edbench submit ed5-ec demo/composition/predictions.parquet --release mini --name demo --track structure --data demo/board
 

@@ -11,7 +11,7 @@ class Report:
     pool_size: the most candidates that a retrieval row has; None for other tasks.
     headline: the metric that ranks entries; None if the predicted labels differ in unit.
     units: each metric's unit; empty for fractions and correlations.
-        by_charge: for the metal complexes, `n_molecules` and each label's MAE per total charge.
+    by_charge: for the metal complexes, `n_molecules` and each label's MAE per total charge.
     """
 
     release: str
