@@ -105,7 +105,7 @@ class Fitting:
         values = _dot_rows(integrals, blas.dtrmv(self._inverse_factor, projection, lower=1, trans=1))
         size = len(density)
         lower = np.bincount(self._first * size + self._second, values, size * size).reshape(size, size)
-        matrix: Floats = lower + np.tril(lower, -1).T
+        matrix: Floats = np.add(lower, np.tril(lower, -1).T, dtype=np.float64)
         return matrix
 
     def model_exchange(self, occupied: Floats) -> Floats:
@@ -193,7 +193,7 @@ def _in_model(atomic_numbers: Ints, placed: list[PlacedShell]) -> Ints:
 
 
 def _largest_eigenvalue(metric: Floats) -> float:
-    vector = np.ones(len(metric))
+    vector: Floats = np.ones(len(metric))
     for _ in range(3):
         vector = metric @ (vector / np.linalg.norm(vector))
     return float(np.linalg.norm(vector))

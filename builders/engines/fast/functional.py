@@ -89,9 +89,9 @@ class GridIntegrator:
                 if coefficients.size:
                     grid_density(basis, coefficients, density[spin])
             per_volume, potential = functional.evaluate(density)
-            energy += weights @ per_volume
+            energy += float(weights @ per_volume)
             potential *= weights
             potential[:, 0] /= 2
             for spin, matrix in zip(potential.astype(np.float32), matrices, strict=True):
                 add_potential(basis, spin, matrix)
-        return float(energy), matrices + matrices.transpose(0, 2, 1)
+        return energy, matrices + matrices.transpose(0, 2, 1)

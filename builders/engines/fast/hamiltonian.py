@@ -101,7 +101,8 @@ class Hamiltonian:
         self.correction = np.array([np.diag(1 - damping**2)] * len(self.counts))
 
     def orthonormal(self, matrices: Floats) -> Floats:
-        return self.transform.T @ matrices @ self.transform
+        transformed: Floats = self.transform.T @ matrices @ self.transform
+        return transformed
 
     def occupied(self, orbitals: list[Floats]) -> list[Floats]:
         """Per spin [n_basis, n_occupied]."""
@@ -109,8 +110,9 @@ class Hamiltonian:
 
     def first_fock(self, guess: Floats) -> Floats:
         """[n_orthonormal, n_orthonormal], from a density given as C @ C.T for either spin."""
-        fock: Floats = self.orthonormal(self.core + sum(term.potential[0] for term in self._model([guess])))
-        return fock + self.correction[0]
+        potential = sum(term.potential[0] for term in self._model([guess]))
+        fock: Floats = self.orthonormal(self.core + potential) + self.correction[0]
+        return fock
 
     def evaluate(self, orbitals: list[Floats]) -> State:
         coulomb, exchange, semilocal = self._model(self.occupied(orbitals))

@@ -29,7 +29,8 @@ def function_overlaps(shells: Shells, primitives: Floats) -> Floats:
     """[n_basis, n_basis]: the largest of `primitive_overlaps`, the same throughout a pair of groups."""
     starts = shells.first_primitive[:-1]
     groups = np.maximum.reduceat(np.maximum.reduceat(primitives, starts, axis=0), starts, axis=1)
-    return groups[np.ix_(shells.group_of_function, shells.group_of_function)]
+    overlaps: Floats = groups[np.ix_(shells.group_of_function, shells.group_of_function)]
+    return overlaps
 
 
 def number_pairs(kept: Bools, start: int = 0) -> Ints:

@@ -88,8 +88,8 @@ def _atomic_grid(element: int, level: GridLevel) -> tuple[Floats, Floats]:
     volumes = 4 * np.pi * radii**2 * slopes * np.sin(angles) * np.pi / (count + 1)
     limits, sizes = zip(*level.spheres, strict=True)
     # A transition metal's d shell is far from spherical even close to the nucleus.
-    limits = [limit * (0.3 if 21 <= element <= 30 and limit <= 1 else 1) for limit in limits]
-    spheres = zip(np.searchsorted(limits, radii), radii, volumes, strict=True)
+    edges = [limit * (0.3 if 21 <= element <= 30 and limit <= 1 else 1) for limit in limits]
+    spheres = zip(np.searchsorted(edges, radii), radii, volumes, strict=True)
     table = np.concatenate([MakeAngularGrid(sizes[zone]) * [r, r, r, volume] for zone, r, volume in spheres])
     table = np.pad(table, ((0, -len(table) % WIDTH), (0, 0)))
     return table[:, :3].T.copy(), table[:, 3].copy()
