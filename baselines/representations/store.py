@@ -11,6 +11,7 @@ import loky
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from edbench_datasets.cache import atomic_file, cache_root
 from edbench_datasets.errors import InputError
@@ -47,6 +48,8 @@ def stored(name: str, calculate: Calculation, molecules: Sequence[Molecule]) -> 
         with (
             local_executor() if parallel else nullcontext() as executor,
             progress(f"Computing {name}", len(missing), transient=True) as advance,
+            # One molecule is too small for threads, and on a busy machine they wait for each other.
+            threadpool_limits(1),
         ):
             for count in ordered_map(partial(_fill, calculate), batches, executor):
                 advance(count)
