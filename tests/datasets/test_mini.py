@@ -63,7 +63,12 @@ def test_the_components_sum_to_the_total(rows):
     for row in rows.values():
         parts = ("nuclear_repulsion", "one_electron", "two_electron", "exchange_correlation")
         assert sum(row[part] for part in parts) == pytest.approx(row["total_energy"], abs=1e-8), row["id"]
-        assert row["homo"] < row["lumo"], row["id"]
+
+
+def test_each_spin_fills_its_lowest_levels(rows):
+    for row in rows.values():
+        for levels in (row["alpha_levels"], row["beta_levels"]):
+            assert levels == sorted(levels), row["id"]
 
 
 @pytest.mark.parametrize("step", [10, pytest.param(1, marks=pytest.mark.slow)])

@@ -95,7 +95,7 @@ def test_labels_of_different_units_get_a_board_each(release, tmp_path):
     labels = tuple(Label(name=name, unit=unit) for name, unit in units.items())
     spec = release.tasks["ed5-mm"].model_copy(update={"labels": labels, "vector": ()})
     writer, view = ReleaseWriter(tmp_path / "mixed"), release.view("ed5-mm")
-    splits = {release.table(view, split)["id"][0].as_py(): split for split in release.splits(view)}
+    splits = {min(release.table(view, split)["id"].to_pylist()): split for split in release.splits(view)}
     writer.add_task_rows(spec, release.index("ed5-mm"), lambda ids: release.rows(view, splits[ids[0]]))
     leaderboard = Leaderboard(writer.finish({}), Store(tmp_path / "board"))
     run = noisy_answers(leaderboard.marker(leaderboard.board().view).scorer, 1e-4)
