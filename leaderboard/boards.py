@@ -72,7 +72,7 @@ class Board:
         facts = [self.target, f"{self.track} track", f"{view.scheme} split"]
         if self.threshold is not None:
             facts.append(f"threshold {self.threshold:g}")
-        release = f"{view.config} of release {view.release} ({view.fingerprint[:12]})"
+        release = f"{view.config} ({view.fingerprint[:12]}) of release {view.release}"
         return f"{release}: {', '.join(filter(None, facts))}"
 
 

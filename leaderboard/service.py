@@ -97,7 +97,7 @@ class Leaderboard:
         view = scored_view(self.release, submission.config, submission.scheme, submission.threshold)
         if submission.fingerprint not in (None, view.fingerprint):
             raise InputError(
-                f"this leaderboard ranks {view.config} of release {view.release} ({view.fingerprint[:12]}), "
+                f"this leaderboard ranks {view.config} ({view.fingerprint[:12]}) of release {view.release}, "
                 f"and the predictions are for other data ({submission.fingerprint[:12]})"
             )
         if not user.operator:

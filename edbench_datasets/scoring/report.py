@@ -37,7 +37,7 @@ class Report:
         if self.pool_size is not None:
             facts.append(f"pool size {self.pool_size}")
         width = max(map(len, self.metrics))
-        lines = [f"{self.config} of release {self.release} ({self.fingerprint[:12]}): {', '.join(facts)}"]
+        lines = [f"{self.config} ({self.fingerprint[:12]}) of release {self.release}: {', '.join(facts)}"]
         for name, value in self.metrics.items():
             lines.append(f"  {name:<{width}}  {value:.6g} {self.units[name]}".rstrip())
         for charge, errors in self.by_charge.items():
