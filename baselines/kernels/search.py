@@ -79,8 +79,8 @@ class Search:
         ]
 
     def race(self) -> list[list[Choice]]:
-        """The same grid at a tenth of the cost: all settings learn from a few rows, each kernel's best meet
-        on one inner fold, and the best of those on all five."""
+        """The same grid at a fraction of the cost: all settings learn from a few rows, each kernel's best
+        meet on one inner fold, and the best of those on all five."""
         n_rows, targets = len(self._targets), range(self._targets.shape[1])
         n_first = max(_LEAST_ROWS, round(_FIRST_SHARE * n_rows))
         if 2 * n_first > n_rows:
