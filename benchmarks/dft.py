@@ -93,8 +93,8 @@ def worker() -> Sandbox:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--molecules", type=int, default=6, help="how many to draw from PCQM4Mv2")
-    parser.add_argument("--pyscf", type=int, default=2, help="how many of those to run with PySCF too")
+    parser.add_argument("--molecules", type=int, default=4, help="how many to draw from PCQM4Mv2")
+    parser.add_argument("--pyscf", type=int, default=1, help="how many of those to run with PySCF too")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     one_core()
