@@ -114,6 +114,7 @@ def main() -> None:
         size = int((molecule.atomic_numbers > 1).sum())
         times = f"{seconds:.2f}", f"{psi4_seconds:.1f}", pyscf, f"{ratios[name]:.1f}"
         rows.append([name, size, kind.strip(), *times, f"{energy - psi4_energy:.0e}"])
+        print(*rows[-1], sep="  ", flush=True)
     sandbox.close()
     mean = geometric_mean(ratios[name] for name in drawn)
     rows.append(["**geometric mean, PCQM4Mv2**", *[""] * 5, f"**{mean:.1f}**", ""])
