@@ -140,13 +140,15 @@ def open_cluster(workers: Workers, *, memory_bytes: int, n_tasks: int = sys.maxs
             raise EDBenchError(f"no Dask scheduler answers there ({error})", workers.scheduler) from None
         try:
             yield Cluster(client)
-        except KilledWorker:
-            raise EDBenchError(f"the workers keep dying; {_RESUME}", workers.scheduler) from None
-        except Exception as error:
-            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+        except BaseException as error:
+            # Closing the client cuts short its transfers and reconnections, which Dask logs with tracebacks.
+            for name in ("distributed", "distributed.client"):
+                logging.getLogger(name).setLevel(logging.CRITICAL)
+            if isinstance(error, KilledWorker):
+                raise EDBenchError(f"the workers keep dying; {_RESUME}", workers.scheduler) from None
+            lost = client.status != "running" or isinstance(error, CancelledError | CommClosedError)
+            if not (lost and isinstance(error, Exception)):
                 raise
-            # Closing the client cuts short its attempts to reconnect, which it would log with a traceback.
-            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
             raise EDBenchError(f"lost the Dask scheduler; {_RESUME}", workers.scheduler) from error
 
 
