@@ -14,6 +14,7 @@ from edbench_datasets.release.manifest import MANIFEST_NAME, Manifest, file_entr
 from edbench_datasets.release.schema import CORPUS, CORPUS_SPLIT
 from edbench_datasets.release.shards import read_shards
 from edbench_datasets.release.writer import check_destination
+from edbench_datasets.tables.cells import inert
 
 from .journal import PRIVATE_FOLDER, Computed, Journal, open_journal
 from .recipe import Recipe
@@ -77,7 +78,7 @@ class Workspace:
             table = csv.writer(file)
             table.writerow(["id", "stage", "cause", "file", "record"])
             for failure in self.journal.failures():
-                table.writerow(map(_inert, (failure.id, *failure[2:])))
+                table.writerow(map(inert, (failure.id, *failure[2:])))
 
     def _journal_recipe(self) -> Recipe | None:
         return Recipe(**self.journal.setting("recipe")) if self.journal.count() else None
@@ -135,8 +136,3 @@ def _read_manifest(folder: Path) -> Manifest | None:
     if CORPUS not in manifest.configs or "recipe" not in manifest.provenance:
         raise InputError("holds a release that was not built with DFT here, so it has no corpus", folder)
     return manifest
-
-
-def _inert(cell: str) -> str:
-    """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

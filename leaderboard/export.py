@@ -4,6 +4,8 @@ import csv
 import io
 from typing import Any
 
+from edbench_datasets.tables.cells import inert
+
 from .standings import Standings
 
 
@@ -26,10 +28,5 @@ def csv_text(standings: Standings) -> str:
     rows, text = records(standings), io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)) or ["rank"])
     writer.writeheader()
-    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
+    writer.writerows({name: inert(value) for name, value in row.items()} for row in rows)
     return text.getvalue()
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value

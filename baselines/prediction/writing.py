@@ -15,6 +15,7 @@ from edbench_datasets.density.cube import write_cube
 from edbench_datasets.density.grid import Field
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.tables.cells import inert
 
 from .reading import CUBE_SUFFIX
 
@@ -75,8 +76,4 @@ def _write_csv(table: pa.Table, file: IO[str]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(table.column_names)
     for row in zip(*table.to_pydict().values(), strict=True):
-        # A spreadsheet would run a name that starts like a formula.
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-            for cell in row
-        )
+        writer.writerow(map(inert, row))
