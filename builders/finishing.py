@@ -1,6 +1,6 @@
 """From the computed molecules to a release: corpus shards, tasks, card and manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -65,6 +65,23 @@ def finish(workspace: Workspace, sampling: Sampling, executor: Executor, *, agai
         writer.keep(CORPUS)
     else:
         writer.add_corpus(_corpus_tables(workspace.journal))
+    notes, skipped = add_tasks(writer, provenance, executor)
+    license = "unknown"
+    # An earlier card's own words, pictures and licence are true of its corpus only.
+    if before and before.configs[CORPUS].fingerprint == writer.corpus_fingerprint:
+        notes = [*(note for note in before.notes if not note.startswith(NOTE_TITLES)), *notes]
+        license = before.license
+        writer.copy_pictures(Release(workspace.folder))
+    release = writer.finish(provenance, license=license, notes=notes, skipped=skipped)
+    if not corpus_is_current:
+        workspace.note_release(release.manifest)
+    return release
+
+
+def add_tasks(
+    writer: ReleaseWriter, provenance: Mapping[str, Any], executor: Executor | None, *, shards: bool = True
+) -> tuple[list[str], dict[str, str]]:
+    """Draw every task from the writer's corpus; return the card's notes, and why any task was skipped."""
     choice = tasks.choose_tasks(
         writer.corpus_files,
         max_molecules=provenance["max_molecules"],
@@ -75,19 +92,9 @@ def finish(workspace: Workspace, sampling: Sampling, executor: Executor, *, agai
         if config == PRETRAIN:
             writer.add_pretrain(index)
         else:
-            writer.add_task(ED5_TASKS[config], index, executor)
-
-    notes = [*choice.notes, *([audit.note(provenance["audit"])] if "audit" in provenance else [])]
-    license = "unknown"
-    # An earlier card's own words, pictures and licence are true of its corpus only.
-    if before and before.configs[CORPUS].fingerprint == writer.corpus_fingerprint:
-        notes = [*(note for note in before.notes if not note.startswith(NOTE_TITLES)), *notes]
-        license = before.license
-        writer.copy_pictures(Release(workspace.folder))
-    release = writer.finish(provenance, license=license, notes=notes, skipped=choice.skipped)
-    if not corpus_is_current:
-        workspace.note_release(release.manifest)
-    return release
+            writer.add_task(ED5_TASKS[config], index, executor, shards=shards)
+    audited = [audit.note(provenance["audit"])] if "audit" in provenance else []
+    return [*choice.notes, *audited], choice.skipped
 
 
 def _provenance(workspace: Workspace, sampling: Sampling) -> dict[str, Any]:

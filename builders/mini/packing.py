@@ -8,12 +8,9 @@ import pyarrow as pa
 
 from edbench_datasets.release.lookup import places_of
 from edbench_datasets.release.reader import Release
-from edbench_datasets.release.schema import PRETRAIN
 from edbench_datasets.release.writer import ReleaseWriter
-from edbench_datasets.tasks.catalogue import ED5_TASKS
 
-from .. import audit
-from ..tasks import choose_tasks
+from ..finishing import add_tasks
 from .plots import label_plots, size_plots
 
 _ABOUT = """\
@@ -31,20 +28,13 @@ def pack(corpus: pa.Table, ids: list[str], provenance: Mapping[str, Any], folder
     """Molecules are stored in the order of `ids`, so that adding more leaves full shards unchanged."""
     corpus = corpus.take(places_of(pa.array(ids), corpus["id"]))
     writer = ReleaseWriter(folder)
-    choice = choose_tasks(
-        writer.add_corpus([corpus]), max_molecules=provenance["max_molecules"], seed=provenance["seed"]
-    )
-    for config, index in choice.indexes.items():
-        if config == PRETRAIN:
-            writer.add_pretrain(index)
-        else:
-            writer.add_task(ED5_TASKS[config], index, shards=False)
+    writer.add_corpus([corpus])
+    task_notes, skipped = add_tasks(writer, provenance, None, shards=False)
     spins = corpus["multiplicity"].to_pylist()
     notes = [
         _ABOUT.format(total=len(corpus), doublets=spins.count(2), triplets=spins.count(3)),
-        *([audit.note(provenance["audit"])] if "audit" in provenance else []),
-        *choice.notes,
+        *task_notes,
         f"![Sizes of the molecules and their clouds]({writer.add_picture('sizes', size_plots(corpus))})",
         f"![The labels]({writer.add_picture('labels', label_plots(corpus))})",
     ]
-    return writer.finish(provenance, name="mini", license="cc0-1.0", notes=notes, skipped=choice.skipped)
+    return writer.finish(provenance, name="mini", license="cc0-1.0", notes=notes, skipped=skipped)
