@@ -35,8 +35,6 @@ class OutOfTime(Exception):
 class Sandbox:
     def __init__(self, environment: dict[str, str]):
         environment = {**os.environ, **environment, "PYTHONPATH": os.pathsep.join(sys.path)}
-        # Dask's nanny has every freed block returned to the system, and DFT would pay for fresh pages.
-        environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         self._connection, theirs = Pipe()
         with theirs:
             # multiprocessing cannot do this: Dask's workers are daemons, which may have no children.
