@@ -1,28 +1,20 @@
 """One GFN2-xTB calculation, reduced to what the corrections learn from. Everything is in atomic units."""
 
-from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
-from scipy.special import expit
-from tblite.exceptions import TBLiteRuntimeError
-from tblite.interface import Calculator
 
 from edbench_datasets.arrays import Floats, Ints
-from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 
+from ..gfn2 import converge, occupy
 from ..representations.centres import metal_index
 from ..representations.store import Arrays
 
 CACHE_NAME = "gfn2-xtb-1"
 # Orbitals kept on each side of the Fermi level, in each spin.
 WINDOW = 12
-# Electronic temperature and mixer damping. The later ones converge where levels keep crossing.
-_ATTEMPTS = ((0.003, 0.4), (0.006, 0.2), (0.015, 0.1), (0.04, 0.05))
 _HARDNESS = 0.42
 # Added to every excitation energy in the response, as exact exchange would.
 _GAP_SHIFT = 0.05
@@ -51,7 +43,7 @@ def summarise(molecule: Molecule) -> Arrays:
         d_density: [spin, 5, 5]. d_fock, d_occupied_fock: [5, 5], from all and from occupied orbitals.
     """
     metal = metal_index(molecule)
-    calculator, result = _converge(molecule)
+    calculator, result = converge(molecule)
     shell_atoms, shell_momenta = calculator.get("shell-map"), calculator.get("angular-momenta")
     orbital_shells = calculator.get("orbital-map")
     starts = np.searchsorted(orbital_shells, np.arange(len(shell_atoms) + 1))
@@ -59,11 +51,7 @@ def summarise(molecule: Molecule) -> Arrays:
     overlaps = result["overlap-matrix"] @ orbitals
     populations = np.add.reduceat(orbitals * overlaps, starts[:-1]).T
 
-    n_valence = round(float(result["orbital-occupations"].sum()))
-    n_electrons = (n_valence + np.array([1, -1]) * (molecule.multiplicity - 1)) // 2
-    if n_electrons[1] < 1 or n_electrons[0] >= len(levels):
-        raise InputError(f"GFN2-xTB's valence shells cannot hold multiplicity {molecule.multiplicity}")
-    occupations = np.stack([_fermi(levels, count) for count in n_electrons])
+    n_electrons, occupations = occupy(result, molecule.multiplicity)
     window = slice(max(n_electrons[1] - WINDOW, 0), n_electrons[0] + WINDOW)
 
     sites = molecule.positions[shell_atoms]
@@ -101,35 +89,6 @@ def summarise(molecule: Molecule) -> Arrays:
         "n_electrons": n_electrons - window.start,
     }
     return {name: values.astype(np.float32) for name, values in measured.items()} | counted
-
-
-def _converge(molecule: Molecule) -> tuple[Any, Any]:
-    if molecule.atomic_numbers.max() > 86:
-        raise InputError("GFN2-xTB has no parameters beyond radon")
-    for temperature, damping in _ATTEMPTS:
-        calculator = Calculator(
-            "GFN2-xTB",
-            molecule.atomic_numbers,
-            molecule.positions,
-            molecule.charge,
-            molecule.multiplicity - 1,
-        )
-        settings = {"temperature": temperature, "mixer-damping": damping, "max-iter": round(20 / damping)}
-        for name, value in {**settings, "accuracy": 50.0, "verbosity": 0, "save-integrals": 1}.items():
-            calculator.set(name, value)
-        with suppress(TBLiteRuntimeError):
-            return calculator, calculator.singlepoint()
-    raise InputError("GFN2-xTB does not converge; check the geometry, charge and multiplicity")
-
-
-def _fermi(levels: Floats, n_electrons: int) -> Floats:
-    """One spin's occupations at the first attempt's temperature, [orbitals]."""
-
-    def filled(potential: float) -> Floats:
-        occupations: Floats = expit((potential - levels) / _ATTEMPTS[0][0])
-        return occupations
-
-    return filled(brentq(lambda potential: filled(potential).sum() - n_electrons, levels[0] - 1, levels[-1]))
 
 
 def _bare_response(

@@ -1,0 +1,120 @@
+"""What one GFN2-xTB calculation tells the network about a molecule's electrons. Atomic units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor
+
+from edbench_datasets.arrays import Floats
+from edbench_datasets.batches import Batch
+from edbench_datasets.molecules.molecule import Molecule
+
+from ..gfn2 import converge, occupy
+from ..representations.store import Arrays, stored
+from .harmonics import XYZ, products
+
+_CACHE_NAME = "ednet-xtb-1"
+N_LEVELS = 6
+"""Orbitals kept on each side of the Fermi level."""
+# The frontier is a blend of orbitals within about these energies, so that degenerate ones weigh alike.
+_FRONTIER_WIDTHS = (0.005, 0.03)
+_N_DENSITIES = 2 + 2 * len(_FRONTIER_WIDTHS)
+N_SCALARS, N_DIRECTED, N_PAIR_FEATURES = 3 * _N_DENSITIES + 3, _N_DENSITIES + 1, _N_DENSITIES + 1
+_SMEARING = 2.4
+
+
+def describe(molecule: Molecule) -> Arrays:
+    """Six densities are described: the total, the spin, and two blends each of the top and bottom orbitals.
+
+    Returns:
+        scalars: [atoms, N_SCALARS]: each density's s, p and d populations, the atom's charge, the other
+            atoms' potential, and the gap.
+        directed: [atoms, 8, N_DIRECTED]: degrees 1 and 2 of each density's s-p and p-p blocks on the atom,
+            and of the other atoms' potential.
+        pair_features: [atoms, atoms, N_PAIR_FEATURES]: each density's overlap population, and the bond order.
+        charges: [atoms]. dipole: [3], as (x, y, z), about the origin of the positions.
+        levels: [2 * N_LEVELS], rising, with the alpha HOMO at N_LEVELS - 1. Missing ones repeat the last.
+        populations: [atoms, 2 * N_LEVELS, 3]: those orbitals' s, p and d populations.
+    """
+    calculator, result = converge(molecule)
+    (n_alpha, n_beta), occupations = occupy(result, molecule.multiplicity)
+    levels, orbitals, overlap = (
+        result[name] for name in ("orbital-energies", "orbital-coefficients", "overlap-matrix")
+    )
+    shells = calculator.get("orbital-map")
+    atoms, momenta = calculator.get("shell-map")[shells], calculator.get("angular-momenta")[shells]
+    n_atoms = len(molecule.positions)
+    on_atom = np.eye(n_atoms)[atoms].T
+
+    alpha, beta = occupations
+    blends = [
+        softmax(sign * levels / width + np.log(np.where(share > 0.01, share, 1e-300)))
+        for width in _FRONTIER_WIDTHS
+        for sign, share in ((1, beta), (-1, 1 - alpha))
+    ]
+    weights = np.stack([alpha + beta, alpha - beta, *blends])
+    densities = (orbitals * weights[:, None]) @ orbitals.T
+    overlaps = overlap @ orbitals
+    by_shell = on_atom[:, None] * (momenta == np.arange(3)[:, None])
+    populations = by_shell @ (orbitals * overlaps)
+    shared = densities[0] @ overlap
+    pairs = on_atom @ np.concatenate([densities * overlap, [shared * shared.T]]) @ on_atom.T
+
+    # Each atom's s and p functions, which tblite orders as a vector's components are here.
+    slots = np.zeros((n_atoms, 4, len(atoms)))
+    first = np.searchsorted(shells, shells)
+    low = np.flatnonzero(momenta < 2)
+    slots[atoms[low], (momenta + np.arange(len(atoms)) - first)[low], low] = 1
+    blocks = (slots.reshape(-1, len(atoms)) @ densities).reshape(-1, n_atoms, 4, len(atoms)) @ slots.mT
+    potential = _potential(molecule.positions, result["charges"])
+    directed = np.einsum("kij,daij->akd", products(1, 2)[1:], blocks)
+    scalars = [
+        (populations @ weights.T).reshape(n_atoms, -1),
+        result["charges"],
+        potential[:, 0],
+        np.full(n_atoms, 0.1 / (0.05 + levels[n_alpha] - levels[n_beta - 1])),
+    ]
+    window = np.arange(n_alpha - N_LEVELS, n_alpha + N_LEVELS).clip(0, len(levels) - 1)
+    measured = {
+        "scalars": np.column_stack(scalars),
+        "directed": np.concatenate([directed, potential[:, 1:, None]], axis=2),
+        "pair_features": pairs.transpose(1, 2, 0) * (1 - np.eye(n_atoms))[..., None],
+        "charges": result["charges"],
+        "dipole": result["dipole"],
+        "levels": levels[window],
+        "populations": populations[..., window].mT,
+    }
+    return {name: values.astype(np.float32) for name, values in measured.items()}
+
+
+def described(molecules: Sequence[Molecule]) -> list[dict[str, Tensor]]:
+    """`describe` for each molecule, from the cache where it is there."""
+    each = stored(_CACHE_NAME, describe, molecules)
+    return [{name: torch.tensor(values) for name, values in arrays.items()} for arrays in each]
+
+
+def molecules_of(batch: Batch) -> list[Molecule]:
+    """An unknown multiplicity is taken as the lowest that fits."""
+    molecules = []
+    for row, name in enumerate(batch.ids):
+        real = batch.atom_mask[row]
+        numbers, charge = batch.atomic_numbers[row, real].numpy(), int(batch.charge[row])
+        multiplicity = 0 if batch.multiplicity is None else int(batch.multiplicity[row])
+        lowest = 1 + (int(numbers.sum()) - charge) % 2
+        positions = batch.positions[row, real].double().numpy()
+        molecules.append(Molecule(name, numbers, positions, charge, multiplicity or lowest))
+    return molecules
+
+
+def _potential(positions: Floats, charges: Floats) -> Floats:
+    """[atoms, 9]: degrees 0 to 2 of the potential of the other atoms' smeared charges, in tenths."""
+    offsets = np.zeros((len(positions), len(positions), 4))
+    offsets[..., 1:][..., XYZ] = positions - positions[:, None]
+    inverse = (np.sum(offsets**2, axis=2) + _SMEARING**2) ** -0.5
+    strengths = 10 * charges * inverse * (1 - np.eye(len(positions)))
+    offsets *= (_SMEARING * inverse**2)[..., None]
+    vectors = np.einsum("ab,abi->ai", strengths, offsets[..., 1:])
+    tensors = np.einsum("kij,aij->ak", products(1, 2)[4:], (offsets.mT * strengths[:, None]) @ offsets)
+    return np.column_stack([strengths.sum(axis=1), 3 * vectors, 9 * tensors])
