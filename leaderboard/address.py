@@ -3,17 +3,19 @@
 from typing import Literal
 from urllib.parse import parse_qsl
 
+from edbench_datasets.errors import InputError
 from edbench_datasets.scoring.submission import checking_fields
 from edbench_datasets.tasks.spec import Stored
 
-from .boards import Board
+from .boards import Board, BoardKey
 from .service import Leaderboard
 
-Tab = Literal["board", "entry", "data", "submit", "method"]
+Tab = Literal["board", "entry", "data", "submit", "method", "archive"]
 
 
 class Address(Stored):
     """Attributes:
+    fingerprint: of the task's data. Any but the release's names a board in the archive.
     entry: names its board by itself.
     versus: the entry to set beside it.
     mine: the row to mark on a board.
@@ -25,6 +27,7 @@ class Address(Stored):
     target: str | None = None
     scheme: str | None = None
     threshold: float | None = None
+    fingerprint: str | None = None
     entry: int | None = None
     versus: int | None = None
     label: str | None = None
@@ -42,8 +45,20 @@ class Address(Stored):
 
     def board(self, leaderboard: Leaderboard) -> Board:
         """An empty address means the board of the latest submission."""
+        board = self._named_board(leaderboard)
+        if board.archived and self.page not in ("board", "entry"):
+            raise InputError("an archived board has only its ranks and entries")
+        return board
+
+    def _named_board(self, leaderboard: Leaderboard) -> Board:
         if self.entry is not None:
             return leaderboard.entry(self.entry)[0]
+        if self.fingerprint is not None:
+            key = BoardKey(
+                self.fingerprint, self.task or "", self.scheme, self.threshold, self.track or "", self.target
+            )
+            if not key.belongs_to(leaderboard.release):
+                return leaderboard.archive.board(key)
         if self == Address() and (busy := leaderboard.boards_in_use("submitted")):
             return busy[0]
         return leaderboard.board(self.task, self.track, self.target, self.scheme, self.threshold)

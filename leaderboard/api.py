@@ -91,12 +91,14 @@ class Api:
         return _download(text.encode("utf-8-sig"), f"{board.view.config}-board.csv")
 
     def _template(self, request: Request) -> Response:
-        view, suffix = self._board(request).view, request.path_params["suffix"]
+        board, suffix = self._board(request), request.path_params["suffix"]
+        if board.archived:
+            raise InputError("an archived board takes no submissions, so it has no template")
         if suffix not in ("csv", "parquet"):
             raise InputError("a template is template.csv or template.parquet")
         with TemporaryDirectory(prefix="edbench-") as scratch:
-            path = Path(scratch, f"{view.config}-template.{suffix}")
-            self._leaderboard.questions(view).write_template(path)
+            path = Path(scratch, f"{board.view.config}-template.{suffix}")
+            self._leaderboard.questions(board.view).write_template(path)
             return _download(path.read_bytes(), path.name)
 
     def _board(self, request: Request) -> Board:

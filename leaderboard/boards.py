@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from edbench_datasets.errors import InputError, unknown_name
 from edbench_datasets.release.origin import Origin
@@ -13,6 +14,42 @@ from edbench_datasets.tasks.spec import TaskSpec
 PAPER_THRESHOLDS = (0.1, 0.15, 0.2)
 
 
+class BoardKey(NamedTuple):
+    """How the store names a board. The release counts by its content, not by its name."""
+
+    fingerprint: str
+    config: str
+    scheme: str | None
+    threshold: float | None
+    track: str
+    target: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "BoardKey":
+        return cls(*json.loads(text))
+
+    def __str__(self) -> str:
+        return json.dumps(self)
+
+    def belongs_to(self, release: Release) -> bool:
+        return self.config in release.tasks and release.entry(self.config).fingerprint == self.fingerprint
+
+    @property
+    def query(self) -> dict[str, str]:
+        """The parameters that name this board in a page's or an API call's address."""
+        named = {"task": self.config, "track": self.track, "target": self.target, "scheme": self.scheme}
+        values = {**named, "threshold": self.threshold, "fingerprint": self.fingerprint}
+        return {name: str(value) for name, value in values.items() if value is not None}
+
+    @property
+    def choices(self) -> str:
+        """What tells this board from the others of its task."""
+        threshold = None if self.threshold is None else f"threshold {self.threshold:g}"
+        return ", ".join(
+            filter(None, [self.target, f"{self.track} track", f"{self.scheme} split", threshold])
+        )
+
+
 @dataclass(frozen=True)
 class Board:
     """A test split, the inputs that models may see and, where labels are ranked apart, the `target` label."""
@@ -20,6 +57,7 @@ class Board:
     view: Origin
     track: str
     target: str | None = None
+    archived: ClassVar[bool] = False
 
     @classmethod
     def choose(cls, view: Origin, track: str | None = None, target: str | None = None) -> "Board":
@@ -30,21 +68,18 @@ class Board:
         return cls(view, view.spec.track(track), target or known[0])
 
     @classmethod
-    def from_keys(cls, release: Release, keys: Iterable[str]) -> list["Board"]:
+    def from_keys(cls, release: Release, keys: Iterable[BoardKey]) -> list["Board"]:
         """Those of the boards that belong to `release`. A store may hold other releases' too."""
         return [
-            cls(scored_view(release, config, scheme, threshold), track, target)
-            for fingerprint, config, scheme, threshold, track, target in map(json.loads, keys)
-            if config in release.tasks and release.entry(config).fingerprint == fingerprint
+            cls(scored_view(release, key.config, key.scheme, key.threshold), key.track, key.target)
+            for key in keys
+            if key.belongs_to(release)
         ]
 
     @property
-    def key(self) -> str:
-        """How the store names this board. The release counts by its content, not by its name."""
+    def key(self) -> BoardKey:
         view = self.view
-        return json.dumps(
-            [view.fingerprint, view.config, view.scheme, self.threshold, self.track, self.target]
-        )
+        return BoardKey(view.fingerprint, view.config, view.scheme, self.threshold, self.track, self.target)
 
     @property
     def spec(self) -> TaskSpec:
@@ -60,20 +95,13 @@ class Board:
 
     @property
     def query(self) -> dict[str, str]:
-        """The parameters that name this board in a page's or an API call's address."""
-        view = self.view
-        named = {"task": view.config, "track": self.track, "target": self.target, "scheme": view.scheme}
-        values = {**named, "threshold": self.threshold}
-        return {name: str(value) for name, value in values.items() if value is not None}
+        """Without the fingerprint, so that a link follows the release when its data change."""
+        return {name: value for name, value in self.key.query.items() if name != "fingerprint"}
 
     @property
     def title(self) -> str:
         view = self.view
-        facts = [self.target, f"{self.track} track", f"{view.scheme} split"]
-        if self.threshold is not None:
-            facts.append(f"threshold {self.threshold:g}")
-        release = f"{view.config} ({view.fingerprint[:12]}) of release {view.release}"
-        return f"{release}: {', '.join(filter(None, facts))}"
+        return f"{view.config} ({view.fingerprint[:12]}) of release {view.release}: {self.key.choices}"
 
 
 def targets(spec: TaskSpec) -> list[str | None]:

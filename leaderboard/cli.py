@@ -31,6 +31,9 @@ def serve(
     tokens: Annotated[Path | None, typer.Option(help="Ask submitters for a token from this file.")] = None,
     answers: _Answers = None,
     daily_limit: _DailyLimit = DAILY_LIMIT,
+    archive: Annotated[
+        bool, typer.Option("--archive", help="With --tokens: show the folder's entries on other data too.")
+    ] = False,
 ) -> None:
     """Serve the leaderboard of one release."""
     if command := context.invoked_subcommand:
@@ -41,14 +44,20 @@ def serve(
     from .access import Access, TokenFile
 
     access = TokenFile(tokens) if tokens else Access()
-    server.serve(_open(release, data, answers, daily_limit), access, host, port)
+    opened = _open(release, data, answers, daily_limit, show_archive=archive or not tokens)
+    server.serve(opened, access, host, port)
 
 
 @leaderboard.command()
 def rescore(release: ReleaseOption = "edbench", data: DataOption = None, answers: _Answers = None) -> None:
     """Score the release's entries again from their kept predictions."""
-    changes = [changed for _, changed in _open(release, data, answers, existing=True).rescore()]
+    opened = _open(release, data, answers, existing=True)
+    changes = [changed for _, changed in opened.rescore()]
     print(f"Scored {len(changes):,} entries again; {sum(changes):,} changed.")
+    if others := sum(opened.archive.held().values()):
+        print(
+            f"{others:,} submission(s) on other data than release {opened.release!r} were left as they are."
+        )
 
 
 @leaderboard.command()
@@ -108,6 +117,7 @@ def _open(
     daily_limit: int = DAILY_LIMIT,
     *,
     existing: bool = False,
+    show_archive: bool = False,
 ) -> "Leaderboard":
     from edbench_datasets.locate import open_release
     from edbench_datasets.scoring.answers import Answers
@@ -118,4 +128,5 @@ def _open(
     folder, opened = data or default_folder(), open_release(release)
     if existing and not (folder / DATABASE_NAME).is_file():
         raise InputError("holds no leaderboard; name its folder with --data", folder)
-    return Leaderboard(opened, Store(folder), Answers(answers) if answers else None, daily_limit)
+    held = Answers(answers) if answers else None
+    return Leaderboard(opened, Store(folder), held, daily_limit, show_archive=show_archive)

@@ -8,6 +8,8 @@ from edbench_datasets.arrays import Floats
 from edbench_datasets.scoring.submission import About
 from edbench_datasets.tasks.spec import Stored
 
+from .boards import BoardKey
+
 EntryKind = Literal["submitted", "floor", "baseline"]
 
 
@@ -43,10 +45,10 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """`board` is the board's key. Floors and baselines have no `owner`."""
+    """Floors and baselines have no `owner`."""
 
     id: int
-    board: str
+    board: BoardKey
     kind: EntryKind
     owner: str
     created: datetime

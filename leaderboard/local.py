@@ -16,4 +16,5 @@ def submit(
     submission: Submission, runs: Sequence[Predictions], release: str, folder: Path | None = None
 ) -> list[Receipt]:
     opened = open_release(release, config=submission.config)
-    return Leaderboard(opened, Store(folder or default_folder())).submit(submission, runs, LOCAL_USER)
+    leaderboard = Leaderboard(opened, Store(folder or default_folder()), show_archive=True)
+    return leaderboard.submit(submission, runs, LOCAL_USER)

@@ -57,6 +57,9 @@ def serve(leaderboard: Leaderboard, access: Access, host: str, port: int) -> Non
         gc.freeze()
         address = f"http://{f'[{host}]' if ipv6 else host}:{listener.getsockname()[1]}"
         print(f"The leaderboard of release {leaderboard.release!r} is at {address}")
+        if others := sum(leaderboard.archive.held().values()):
+            where = "the Archive tab shows them" if leaderboard.archive.shown else "--archive would show them"
+            print(f"{others:,} submission(s) were scored on other data. They are kept, and {where}.")
         print(f"Its data are in {leaderboard.store.folder}. Stop it with Ctrl+C.", flush=True)
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2, ws="none")
         uvicorn.Server(config).run([listener])

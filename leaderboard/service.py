@@ -21,6 +21,7 @@ from edbench_datasets.scoring.submission import MAX_RUNS, About, Receipt, Submis
 
 from . import DAILY_LIMIT
 from .access import NotAllowedError, User
+from .archive import Archive
 from .boards import Board, scored_view, targets, usual_thresholds
 from .entries import Entry, EntryKind
 from .marking import Marker, Results, unpacked_limit
@@ -38,10 +39,12 @@ class Leaderboard:
         answers: Answers | None = None,
         daily_limit: int = DAILY_LIMIT,
         reference_folder: Path = REFERENCE_FOLDER,
+        show_archive: bool = False,
     ):
         if not release.tasks:
             raise InputError(f"release {release!r} has no task to rank")
         self.release, self.store, self.daily_limit = release, store, daily_limit
+        self.archive = Archive(release, store, show_archive)
         self._answers, self._reference_folder = answers, reference_folder
         self._markers: dict[_ViewKey, Marker] = {}
         self._seeded: set[_ViewKey] = set()
@@ -75,19 +78,17 @@ class Leaderboard:
         return sorted({*usual_thresholds(view.spec), *(value for value in used if value is not None)})
 
     def boards_in_use(self, kind: EntryKind | None = None) -> list[Board]:
-        return Board.from_keys(self.release, self.store.board_keys(kind))
+        return Board.from_keys(self.release, self.store.board_sizes(kind))
 
     def standings(self, board: Board) -> Standings:
-        self._seed(board.view)
-        return Standings(board, self.store.entries(board))
+        if not board.archived:
+            self._seed(board.view)
+        return Standings(board, self.store.entries(board.key))
 
     def entry(self, entry_id: int) -> tuple[Board, Entry]:
-        entry = self.store.entry(entry_id)
-        if entry and (boards := Board.from_keys(self.release, [entry.board])):
-            return boards[0], entry
-        raise InputError(
-            f"release {self.release.name} has no entry {entry_id} here; it may have been withdrawn"
-        )
+        entry = self._entry(entry_id)
+        current = Board.from_keys(self.release, [entry.board])
+        return current[0] if current else self.archive.board(entry.board), entry
 
     def questions(self, view: Origin) -> Questions:
         return Questions(view.spec, self.release.table(view, "test", Questions.columns(view.spec)))
@@ -118,12 +119,14 @@ class Leaderboard:
             self._seed(view)
             limit = self.daily_limit if view.spec.hidden else None
             placed = self.store.add(drafts, staged, "submitted", user.name, daily_limit=limit)
+        note = self.archive.note(view.config)
         return [
-            self.standings(draft.board).receipt(*place) for draft, place in zip(drafts, placed, strict=True)
+            self.standings(draft.board).receipt(*place, note)
+            for draft, place in zip(drafts, placed, strict=True)
         ]
 
     def withdraw(self, entry_id: int, user: User) -> Entry:
-        _, entry = self.entry(entry_id)
+        entry = self._entry(entry_id)
         if not (user.operator or user.name == entry.owner):
             raise NotAllowedError(f"only its owner or the operator can withdraw entry {entry_id}")
         self.store.withdraw(entry_id)
@@ -134,7 +137,7 @@ class Leaderboard:
         self.require_answers()
         for board in self.boards_in_use():
             marker = self.marker(board.view)
-            for entry in self.store.entries(board):
+            for entry in self.store.entries(board.key):
                 old = entry.result
                 with _staging() as staged:
                     if old.has_predictions:
@@ -156,6 +159,11 @@ class Leaderboard:
                     truth, seed = self.release.table(view, "test", truth_columns(view.spec)), 0
                 self._markers[key] = Marker(Scorer(view, truth), seed)
             return self._markers[key]
+
+    def _entry(self, entry_id: int) -> Entry:
+        if (entry := self.store.entry(entry_id)) is None:
+            raise InputError(f"this leaderboard has no entry {entry_id}; it may have been withdrawn")
+        return entry
 
     def _require_open(self, view: Origin) -> None:
         """Each new threshold costs a copy of the data, so only the operator may open one."""

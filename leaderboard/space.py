@@ -95,6 +95,8 @@ def run(folder: Path, release: str, operators: Sequence[str], daily_limit: int) 
     answers = Answers(volume / ANSWERS_NAME) if hidden else None
     access = HuggingFace(operators or [os.environ.get("SPACE_AUTHOR_NAME", "")])
     with TemporaryDirectory() as scratch:
-        leaderboard = Leaderboard(opened, Store(volume, Path(scratch)), answers, daily_limit)
+        leaderboard = Leaderboard(
+            opened, Store(volume, Path(scratch)), answers, daily_limit, show_archive=True
+        )
         host, port = os.environ.get("GRADIO_SERVER_NAME"), os.environ.get("GRADIO_SERVER_PORT")
         serve(leaderboard, access, host or "0.0.0.0", int(port or 7860))

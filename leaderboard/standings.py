@@ -43,7 +43,7 @@ class Standings:
         samples = one.entry.result.samples, other.entry.result.samples
         return Duel.between(*samples, self.board.kind.higher_is_better)
 
-    def receipt(self, entry_id: int, new: bool) -> Receipt:
+    def receipt(self, entry_id: int, new: bool, note: str) -> Receipt:
         own = self.row(entry_id)
         shown = [row for place, row in enumerate(self.rows) if place < _RECEIPT_LINES or row is own]
         return Receipt(
@@ -67,4 +67,5 @@ class Standings:
                 )
                 for row in shown
             ),
+            note=note,
         )

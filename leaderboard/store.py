@@ -20,7 +20,7 @@ from edbench_datasets.errors import EDBenchError, InputError
 from edbench_datasets.release.manifest import digest_of
 from edbench_datasets.scoring.submission import About
 
-from .boards import Board
+from .boards import Board, BoardKey
 from .entries import Entry, EntryKind, Result, Scores
 
 SCHEMA_VERSION = 1
@@ -101,21 +101,21 @@ class Store:
     def run_file(self, run: str, part: RunPart) -> Path:
         return self.folder / "runs" / run_name(run, part)
 
-    def entries(self, board: Board) -> list[Entry]:
-        return self._select("board = ?", board.key)
+    def entries(self, board: BoardKey) -> list[Entry]:
+        return self._select("board = ?", str(board))
 
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._select("id = ?", entry_id)), None) if 0 < entry_id < 2**63 else None
 
-    def board_keys(self, kind: EntryKind | None = None) -> list[str]:
-        """The boards that have entries, or entries of one kind; that of the latest entry comes first."""
+    def board_sizes(self, kind: EntryKind | None = None) -> dict[BoardKey, int]:
+        """How many entries, or entries of one kind, each board has. That of the latest entry comes first."""
         with self._connection() as database:
             found = database.execute(
-                "SELECT board FROM entries WHERE withdrawn IS NULL AND kind = coalesce(?, kind) "
+                "SELECT board, count(*) FROM entries WHERE withdrawn IS NULL AND kind = coalesce(?, kind) "
                 "GROUP BY board ORDER BY max(id) DESC",
                 (kind,),
             )
-            return [key for (key,) in found]
+            return {BoardKey.parse(board): size for board, size in found}
 
     def has_held(self, board: Board, kind: EntryKind, name: str) -> bool:
         """Whether the board has this entry, or had it and it was withdrawn."""
@@ -123,7 +123,7 @@ class Store:
             query = (
                 "SELECT about FROM entries WHERE owner = '' AND fingerprint = ? AND board = ? AND kind = ?"
             )
-            found = database.execute(query, (board.view.fingerprint, board.key, kind))
+            found = database.execute(query, (board.view.fingerprint, str(board.key), kind))
             return any(json.loads(about)["name"] == name for (about,) in found)
 
     def add(
@@ -148,13 +148,13 @@ class Store:
                 board, about, result = draft.board, draft.about.model_dump_json(), draft.result
                 digest = digest_of([kind, owner, draft.about.name, sorted(result.runs)])
                 query = "SELECT id FROM entries WHERE board = ? AND digest = ? AND withdrawn IS NULL"
-                if found := database.execute(query, (board.key, digest)).fetchone():
+                if found := database.execute(query, (str(board.key), digest)).fetchone():
                     database.execute("UPDATE entries SET about = ? WHERE id = ?", (about, found[0]))
                     placed.append((found[0], False))
                     continue
                 if daily_limit is not None:
                     _check_quota(database, board, owner, stamp, daily_limit)
-                identity = (board.view.fingerprint, board.key, kind, owner, stamp, digest, about)
+                identity = (board.view.fingerprint, str(board.key), kind, owner, stamp, digest, about)
                 cursor = database.execute(
                     "INSERT INTO entries (fingerprint, board, kind, owner, created, digest, about, "
                     "runs, has_predictions, scores, samples) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -189,7 +189,7 @@ class Store:
         return [
             Entry(
                 number,
-                board,
+                BoardKey.parse(board),
                 kind,
                 owner,
                 datetime.fromisoformat(created),

@@ -110,8 +110,9 @@ class Questions:
             place = _where(table, ids.index(extra[0]))
             faults.append(f"extra id(s) {first_few(extra)}, not in this split (from {place})")
         if faults:
-            hint = "; check the release and the split scheme" if len(extra) > len(ids) / 2 else ""
-            raise InputError("; ".join(faults) + hint, file)
+            if len(extra) > len(ids) / 2 or (extra and len(missing) > len(self.ids) / 2):
+                faults.append("they seem to be for another split, release or version of this release")
+            raise InputError("; ".join(faults), file)
         places: Ints = pc.index_in(self.ids.cast(given.type), given.combine_chunks()).to_numpy()
         return places
 

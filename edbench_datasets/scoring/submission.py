@@ -86,6 +86,7 @@ class Receipt(Stored):
     unit: str
     metrics: dict[str, float]
     standings: tuple[Standing, ...]
+    note: str = ""
 
     def __str__(self) -> str:
         width = max(len("name"), *(len(line.name) for line in self.standings))
@@ -99,9 +100,8 @@ class Receipt(Stored):
                 f"{mark} {line.rank:>4}  {line.name:<{width}}  {line.score:>16.5g}  {interval}{kind}"
             )
         state = "was accepted" if self.new else "was already there"
-        return "\n".join(
-            [*lines, f"Entry {self.entry} {state}. Entries that cannot be told apart share a rank."]
-        )
+        lines.append(f"Entry {self.entry} {state}. Entries that cannot be told apart share a rank.")
+        return "\n".join(filter(None, [*lines, self.note]))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import get_args
 
 from edbench_datasets.scoring.reported import REPORTED, Reported
 from edbench_datasets.scoring.reported_metals import REPORTED_METALS
@@ -17,6 +18,8 @@ _FEW_MOLECULES = 30
 
 
 def header(leaderboard: Leaderboard, board: Board, page: Tab) -> str:
+    if board.archived:
+        board, page = leaderboard.board(), "archive"
     spec = board.spec
     choices = {
         "target": ("Target", targets(spec), board.target),
@@ -24,18 +27,25 @@ def header(leaderboard: Leaderboard, board: Board, page: Tab) -> str:
         "scheme": ("Split", schemes(spec), board.view.scheme),
         "threshold": ("Threshold", leaderboard.thresholds(board.view), board.threshold),
     }
-    shown = {"method": (), "data": ("scheme",)}.get(page, tuple(choices))
+    shown = {"method": (), "archive": (), "data": ("scheme",)}.get(page, tuple(choices))
     offered = {name: choices[name] for name in shown if choices[name][2] is not None}
-    return render("header", release=leaderboard.release, board=board, page=page, choices=offered)
+    tabs = [tab for tab in get_args(Tab) if tab != "archive" or leaderboard.archive.listed()]
+    return render("header", release=leaderboard.release, board=board, tabs=tabs, page=page, choices=offered)
+
+
+def archive_page(leaderboard: Leaderboard) -> str:
+    return render("archive", release=leaderboard.release, boards=leaderboard.archive.listed())
 
 
 def board_page(leaderboard: Leaderboard, board: Board, address: Address) -> str:
     standings = leaderboard.standings(board)
     rows, headline = standings.rows, board.kind.headline
-    n_molecules = leaderboard.release.count(board.view, "test")
+    n_molecules = (
+        rows[0].entry.result.scores.n_molecules if rows else leaderboard.release.count(board.view, "test")
+    )
     reported = [
         (figures, _would_rank(leaderboard, standings, figures))
-        for figures in REPORTED + REPORTED_METALS
+        for figures in (() if board.archived else REPORTED + REPORTED_METALS)
         if figures.config == board.view.config and _reported_headline(board) in figures.metrics
     ]
     return render(
@@ -50,6 +60,7 @@ def board_page(leaderboard: Leaderboard, board: Board, address: Address) -> str:
         few=n_molecules < _FEW_MOLECULES,
         place=_scale(standings),
         mine=address.mine,
+        archive_note=leaderboard.archive.note(board.view.config),
         reported=reported,
         reported_columns=_reported_columns(board, [figures for figures, _ in reported]),
     )

@@ -34,13 +34,15 @@ def entry_page(leaderboard: Leaderboard, board: Board, address: Address, needs_t
     own = standings.rows[0] if address.entry is None else standings.row(address.entry)
     other = None if address.versus in (None, own.entry.id) else standings.row(address.versus or 0)
     rows = [own, other] if other else [own]
+    # An archived board may have been hidden, or be the original of one that is.
+    discreet = board.spec.hidden or board.archived
     labels = [board.target] if board.target else board.spec.label_names
-    labels = labels if board.spec.kind == "regression" and not board.spec.hidden else []
+    labels = labels if board.spec.kind == "regression" and not discreet else []
     label = address.label or next(iter(labels), None)
     if label is not None and label not in labels:
         raise unknown_name("label", label, labels)
     # A difference's interval would show more digits than a hidden board gives.
-    paired = other and not board.spec.hidden
+    paired = other and not discreet
     summary = render(
         "entry",
         board=board,
@@ -52,7 +54,7 @@ def entry_page(leaderboard: Leaderboard, board: Board, address: Address, needs_t
         label=label,
         needs_token=needs_token,
     )
-    if board.spec.hidden:
+    if discreet:
         return EntryPage(summary)
     molecules = molecules_of(leaderboard.release, board)
     shown = [diagnose(leaderboard, board, row.entry, label) for row in rows]

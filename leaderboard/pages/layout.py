@@ -14,7 +14,7 @@ from ..boards import Board
 from ..marking import HIDDEN_DIGITS
 from ..ranking import RESAMPLES
 from ..service import Leaderboard
-from .boards import board_page, header
+from .boards import archive_page, board_page, header
 from .entries import entry_page
 from .form import build_form
 from .molecules import molecule_choices, molecule_facts, molecule_figure
@@ -95,6 +95,8 @@ class _Pages:
         release = self.leaderboard.release
         try:
             address = Address.parse(query)
+            if address.page != "data":
+                return gr.skip()
             board = address.board(self.leaderboard)
             molecule = address.molecule or molecule_choices(release, board)[0][1]
         except InputError:
@@ -105,6 +107,8 @@ class _Pages:
         leaderboard, shown = self.leaderboard, gr.update(visible=True)
         if address.page == "board":
             return {self.body: board_page(leaderboard, board, address)}
+        if address.page == "archive":
+            return {self.body: archive_page(leaderboard)}
         if address.page == "method":
             limits = {"daily_limit": leaderboard.daily_limit, "digits": HIDDEN_DIGITS}
             return {self.body: render("method", resamples=RESAMPLES, **limits)}

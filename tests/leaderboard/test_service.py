@@ -83,7 +83,7 @@ def test_releases_share_a_folder_but_no_board(leaderboard, predict, small_releas
     (receipt,) = leaderboard.submit(submission("ed5-ec"), [predict("ed5-ec")], ONE)
     other = Leaderboard(Release(small_release), leaderboard.store)
     assert "model" not in names(other, "ed5-ec")
-    with pytest.raises(InputError, match="has no entry"):
+    with pytest.raises(InputError, match="scored on other data"):
         other.entry(receipt.entry)
     stated = submission("ed5-ec", fingerprint=leaderboard.release.entry("ed5-ec").fingerprint)
     with pytest.raises(InputError, match="the predictions are for other data"):
