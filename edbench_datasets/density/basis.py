@@ -37,6 +37,18 @@ def cartesian_powers(momentum: int) -> list[tuple[int, int, int]]:
     return [(x, y, momentum - x - y) for x in range(momentum, -1, -1) for y in range(momentum - x, -1, -1)]
 
 
+def power_table(max_degree: int) -> tuple[Ints, Ints, Ints]:
+    """One numbering of the Cartesian powers (t, u, v) up to `max_degree`: by degree, then as in a shell.
+
+    Returns:
+        The powers, [n, 3]; the number of each degree's first, [max_degree + 2]; the numbers by [t, u, v].
+    """
+    powers = np.array([power for degree in range(max_degree + 1) for power in cartesian_powers(degree)])
+    numbers = np.zeros((max_degree + 1,) * 3, np.int64)
+    numbers[tuple(powers.T)] = np.arange(len(powers))
+    return powers, np.searchsorted(powers.sum(axis=1), np.arange(max_degree + 2)), numbers
+
+
 def rotate_orbitals(orbitals: Floats, momenta: list[int], rotation: Floats) -> Floats:
     """Orbitals [n_functions, n] over shells with these angular momenta, turned by `rotation` [3, 3]."""
     mixing = {momentum: _shell_rotation(momentum, rotation) for momentum in set(momenta)}

@@ -14,24 +14,14 @@ from pyscf import gto
 from scipy.sparse import csr_array
 
 from edbench_datasets.arrays import Floats, Ints
+from edbench_datasets.density.basis import power_table
 
 from ..compiled import compiled, inlined
 
 # Two f functions and the i functions of the metals' fitting basis.
 MAX_DEGREE = 12
-# (t, u, v) by degree, and within a degree in PySCF's order of Cartesian functions.
-POWERS = np.array(
-    [
-        (t, u, degree - t - u)
-        for degree in range(MAX_DEGREE + 1)
-        for t in range(degree, -1, -1)
-        for u in range(degree - t, -1, -1)
-    ]
-)
-# Degree d has the places FIRST[d] to FIRST[d + 1].
-FIRST = np.searchsorted(POWERS.sum(axis=1), np.arange(MAX_DEGREE + 2))
-PLACE = np.zeros((MAX_DEGREE + 1,) * 3, np.int64)
-PLACE[tuple(POWERS.T)] = np.arange(len(POWERS))
+# Within a degree, the order is PySCF's of Cartesian functions.
+POWERS, FIRST, PLACE = power_table(MAX_DEGREE)
 # Each degree's solid harmonics as columns of Cartesian coefficients.
 HARMONICS = [gto.cart2sph(degree) for degree in range(7)]
 # Levels then agree with those from exact integrals to a few 1e-7 Hartree.

@@ -5,23 +5,13 @@ Powers run by total degree, then lexicographically, so the components of a shell
 
 import numpy as np
 
+from edbench_datasets.density.basis import power_table
+
 MAX_ORBITAL_MOMENTUM = 4
 MAX_FITTING_MOMENTUM = 6
 MAX_DEGREE = 2 * MAX_ORBITAL_MOMENTUM + MAX_FITTING_MOMENTUM
 
-POWERS = np.array(
-    [
-        (t, u, degree - t - u)
-        for degree in range(MAX_DEGREE + 1)
-        for t in range(degree, -1, -1)
-        for u in range(degree - t, -1, -1)
-    ]
-)
-FIRST = np.searchsorted(POWERS.sum(axis=1), np.arange(MAX_DEGREE + 2))
-"""The number of the first power of each degree."""
-
-NUMBER = np.zeros((MAX_DEGREE + 1,) * 3, np.int64)
-NUMBER[tuple(POWERS.T)] = np.arange(len(POWERS))
+POWERS, FIRST, NUMBER = power_table(MAX_DEGREE)
 
 LOWERED = np.stack([NUMBER[tuple(np.maximum(POWERS - step, 0).T)] for step in np.eye(3, dtype=int)], axis=1)
 """[power, axis]: the power with one less along the axis, or itself where it has none."""
