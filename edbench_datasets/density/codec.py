@@ -49,9 +49,7 @@ def encode_orbitals(alpha: Floats, beta: Floats | None, overlap: Floats, positio
 
 def decode_orbitals(stored: bytes, n_functions: int) -> tuple[Floats, Floats | None]:
     """The alpha and beta orbitals (None if restricted) of a molecule with `n_functions` basis functions."""
-    body, checksum = stored[:-4], stored[-4:]
-    if len(body) < _HEADER.size or zlib.crc32(body).to_bytes(4, "little") != checksum:
-        raise InputError("the stored orbitals are corrupt (their checksum does not match)")
+    body = _checked_body(stored)
     version, restricted, n_stored, n_alpha, n_beta = _HEADER.unpack_from(body)
     if version != VERSION:
         raise InputError(
@@ -73,6 +71,15 @@ def decode_orbitals(stored: bytes, n_functions: int) -> tuple[Floats, Floats | N
     zigzag = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4").astype(np.int64)
     orbitals = ((zigzag >> 1) ^ -(zigzag & 1)).reshape(n_orbitals, n_functions).T * steps.astype(np.float64)
     return orbitals[:, :n_alpha], None if restricted else orbitals[:, n_alpha:]
+
+
+def _checked_body(stored: bytes) -> bytes:
+    # A dataset in NumPy or torch format drops the zero bytes at the end of a value, here of the checksum.
+    for n_kept in range(4, 0, -1):
+        body, checksum = stored[:-n_kept], stored[-n_kept:]
+        if len(body) >= _HEADER.size and zlib.crc32(body) == int.from_bytes(checksum, "little"):
+            return body
+    raise InputError("the stored orbitals are corrupt (their checksum does not match)")
 
 
 def _localised(orbitals: Floats) -> Floats:

@@ -37,6 +37,17 @@ def test_storing_keeps_density_spin_count_and_dipole(case):
     assert (stored.beta is None) == (case.mole.spin == 0)
 
 
+@pytest.mark.parametrize("form", ["numpy", "torch"])
+def test_a_formatted_row_whose_checksum_ends_in_zero_is_read(row, form):
+    import datasets
+
+    # The lowest bytes of the first orbital's step, which change it by under 1%.
+    bodies = (row["orbitals"][:14] + struct.pack("<H", low) + row["orbitals"][16:-4] for low in range(2**16))
+    ending_in_zero = row | {"orbitals": next(each for each in map(sealed, bodies) if each[-1] == 0)}
+    formatted = datasets.Dataset.from_list([ending_in_zero]).with_format(form)[0]
+    assert np.array_equal(Wavefunction.from_row(formatted).alpha, Wavefunction.from_row(ending_in_zero).alpha)
+
+
 def test_version_1_is_read_as_it_is_specified():
     # Two orbitals over three functions: (1, -2, 300) and (0, -1, 70,000), zigzag-coded.
     coded = np.array([2, 3, 600, 0, 1, 140_000])
@@ -68,7 +79,7 @@ def test_a_corrupt_row_is_named(row, column, change, message):
 
 @given(damages)
 def test_any_damage_to_the_orbitals_is_noticed(row, changes):
-    if (stored := damaged(row["orbitals"], changes)) != row["orbitals"]:
+    if (stored := damaged(row["orbitals"], changes)) not in (row["orbitals"], row["orbitals"].rstrip(b"\0")):
         with pytest.raises(EDBenchError):
             Wavefunction.from_row(row | {"orbitals": stored})
 
