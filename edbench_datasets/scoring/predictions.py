@@ -16,6 +16,7 @@ from .. import tables
 from ..arrays import Bools, Floats, Ints
 from ..columns import row_arrays
 from ..errors import InputError, first_few
+from ..tables.streams import format_suffix
 from ..tasks.kinds import Arrays, kind_of
 from ..tasks.kinds.lists import list_lengths
 from ..tasks.spec import TaskSpec
@@ -66,18 +67,20 @@ class Questions:
         return pa.table({"id": self.ids, **lists})
 
     def write_template(self, path: Path) -> None:
-        """Valid predictions that are all zero: Parquet if `path` says so, else CSV."""
+        """Valid predictions that are all zero: Parquet or TSV if `path` says so, else CSV."""
         zeros = np.zeros(len(self.ids) if self.lengths is None else self.lengths.sum(), np.float32)
         columns = self.kind.prediction_columns(self.spec)
         table = self.table(dict.fromkeys(columns, zeros))
-        if path.suffix.lower() == ".parquet":
-            pq.write_table(table, path, compression="zstd")
-            return
-        if self.lengths is not None:
+        suffix = format_suffix(path.name)
+        if self.lengths is not None and suffix not in tables.PARQUET_SUFFIXES:
             cells = [" ".join("0" * length) for length in self.lengths]
             table = pa.table({"id": self.ids, **dict.fromkeys(columns, cells)})
         with pa.output_stream(path) as stream:
-            pyarrow.csv.write_csv(table, stream)
+            if suffix in tables.PARQUET_SUFFIXES:
+                pq.write_table(table, stream, compression="zstd")
+            else:
+                options = pyarrow.csv.WriteOptions(delimiter="\t" if suffix == ".tsv" else ",")
+                pyarrow.csv.write_csv(table, stream, options)
 
     def _choose(self, names: list[str], file: File) -> list[str]:
         wanted = self.kind.prediction_columns(self.spec)

@@ -10,8 +10,6 @@ from ..release.reader import Release
 from ..tasks.catalogue import DIPOLE_LABELS, ENERGY_LABELS, LEVEL_LABELS
 from ..tasks.kinds.retrieval import DIRECTIONS, TOP
 
-PAPER_URL = "https://arxiv.org/abs/2505.09262"
-
 
 @dataclass(frozen=True)
 class Reported:

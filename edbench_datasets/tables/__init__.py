@@ -20,6 +20,7 @@ from .streams import format_suffix, reading
 
 __all__ = [
     "LINE",
+    "PARQUET_SUFFIXES",
     "column_names",
     "iter_tables",
     "normalise_name",
@@ -28,6 +29,8 @@ __all__ = [
     "read_table",
     "where",
 ]
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
 
 Select = Callable[[list[str]], Iterable[str]]
 
@@ -49,7 +52,7 @@ def iter_tables(
     path = Path(path)
     choose = partial(_column_places, select=select, path=path)
     with reading(path):
-        if format_suffix(path.name) in (".parquet", ".pq"):
+        if format_suffix(path.name) in PARQUET_SUFFIXES:
             yield from parquet_tables(path, choose, max_bytes)
         else:
             yield from delimited_tables(path, expect, choose, max_bytes)

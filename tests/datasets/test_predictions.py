@@ -102,7 +102,7 @@ def test_every_label_of_one_unit_is_required():
         score(origin_of("ed5-mm"), regression_truth(np.ones((1, 4))), {"id": ["m0"], "dipole_x": [1]})
 
 
-@pytest.mark.parametrize("name", ["template.csv", "template.csv.gz", "template.parquet"])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.tsv", "t.parquet", "t.pq", "t.parquet.gz"])
 def test_templates_are_valid_predictions(tmp_path, name):
     rng = np.random.default_rng(0)
     truths = {
