@@ -55,7 +55,7 @@ def finish(workspace: Workspace, sampling: Sampling, executor: Executor, *, agai
     provenance = _provenance(workspace, sampling)
     if before and corpus_is_current and not again and before.provenance == provenance:
         release = Release(workspace.folder)
-        if not faults(release):
+        if not faults(release, allow_edited_card=True):
             return release
 
     writer = ReleaseWriter(

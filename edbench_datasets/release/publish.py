@@ -39,9 +39,9 @@ def publish(
         raise InputError(f"a Hub id has the form user/name, not {repository!r}")
     if license is not None and not re.fullmatch(r"[a-z][a-z0-9.+-]*", license):
         raise InputError(f"a licence is a Hub identifier such as cc-by-4.0 or mit, not {license!r}")
-    # The card is its owner's to edit.
-    if damaged := [fault for fault in faults(release) if not fault.startswith(f"{CARD_NAME}: altered")]:
-        raise InputError(f"nothing was uploaded, because of {first_few(damaged)}", release.location)
+    if damaged := faults(release, allow_edited_card=True):
+        others = f" (and {len(damaged) - 1:,} more faults)" if damaged[1:] else ""
+        raise InputError(f"nothing was uploaded, because of {damaged[0]}{others}", release.location)
     api = HfApi()
     with _hub_errors(repository):
         address = api.create_repo(repository, repo_type="dataset", private=not public, exist_ok=True)

@@ -1,11 +1,13 @@
 """Opening a release."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..cache import cached_folder
@@ -25,6 +27,8 @@ HUB_PREFIX = "hf://datasets/"
 
 # Below this many clouds, starting worker processes takes longer than the work.
 _ROWS_WORTH_WORKERS = 100
+# Below this many, a split is ready in seconds, and its progress bar is erased.
+_ROWS_WORTH_A_LINE = 500
 
 
 class Release:
@@ -39,6 +43,7 @@ class Release:
             raise InputError(f"not a finished release: it has no {MANIFEST_NAME}", location)
         self.manifest = Manifest.read(path)
         self._checked: set[str] = set()
+        self._indexes: dict[str, pa.Table] = {}
 
     def __repr__(self) -> str:
         return f"{self.name} ({self.fingerprint[:12]})"
@@ -96,7 +101,9 @@ class Release:
         path = self.entry(config).index
         if path is None:
             raise InputError(f"{config} has no splits to index")
-        return pq.read_table(self.intact_file(path))
+        if path not in self._indexes:
+            self._indexes[path] = pq.ParquetFile(self.intact_file(path)).read()
+        return self._indexes[path]
 
     def view(
         self,
@@ -148,14 +155,13 @@ class Release:
         def fill(folder: Path) -> None:
             total = self.count(view, split)
             schema = task_schema(view.task) if view.task else CORPUS_SCHEMA
+            title = f"Preparing {self.name} {view.config} {split}"
             with (
-                local_executor() as executor,
-                progress(f"Preparing {self.name} {view.config} {split}", total) as advance,
+                local_executor() if total > _ROWS_WORTH_WORKERS else nullcontext() as executor,
+                progress(title, total, transient=total < _ROWS_WORTH_A_LINE) as advance,
                 pa.ipc.new_stream(folder / "rows.arrow", schema) as writer,
             ):
-                for group in regroup(
-                    self.rows(view, split, executor if total > _ROWS_WORTH_WORKERS else None)
-                ):
+                for group in regroup(self.rows(view, split, executor)):
                     writer.write_table(group)
                     advance(len(group))
 
@@ -174,20 +180,28 @@ class Release:
             cause = f"{view.config} {split} lists {expected:,} molecules, but {found:,} are stored"
             raise InputError(cause, self.location)
 
-    def row(self, molecule_id: str, config: str = CORPUS) -> dict[str, Any]:
+    def row(self, molecule_id: str, config: str = CORPUS, scheme: str | None = None) -> dict[str, Any]:
         """One molecule's corpus row, or its row in a task at the stored threshold."""
-        view = self.view(config)
+        view = self.view(config, scheme)
+        found: Iterable[pa.Table] = ()
         if view.task is None:
             # Unchecked, so that finding one molecule does not hash the whole corpus.
             found = read_shards(map(self.file, self.shards(CORPUS)), [molecule_id])
-        else:
-            found = self._task_rows(view, [molecule_id], None, None, clouds=True)
+        elif listed := self.index(config).filter(
+            (pc.field("scheme") == view.scheme) & (pc.field("id") == molecule_id)
+        ):
+            found = self._listed_rows(view, listed, listed["split"][0].as_py(), None, clouds=True)
         for table in found:
             return dict(table.to_pylist()[0])
         raise InputError(f"no molecule {molecule_id!r} in {config} of release {self.name}")
 
     def wavefunction(self, molecule_id: str) -> Wavefunction:
         return Wavefunction.from_row(self.row(molecule_id))
+
+    def wavefunctions(self, ids: list[str]) -> Iterator[tuple[str, Wavefunction]]:
+        """Those of the molecules that the corpus holds, with their ids, in one pass over it."""
+        for table in self._read(CORPUS, ids):
+            yield from ((row["id"], Wavefunction.from_row(row)) for row in table.to_pylist())
 
     def count(self, view: Origin, split: str) -> int:
         if split not in (known := self.splits(view)):
@@ -201,13 +215,18 @@ class Release:
             yield from self._read(CORPUS)
             return
         listed = members(self.index(view.config), view.scheme, split)
-        ids = listed["id"].to_pylist()
         if view.task is None:
-            yield from self._read(CORPUS, ids)
-            return
-        stored_split = split if view.scheme == view.task.scheme(None) else None
-        schema = task_schema(view.task)
-        for rows in self._task_rows(view, ids, stored_split, executor, clouds):
+            yield from self._read(CORPUS, listed["id"].to_pylist())
+        else:
+            yield from self._listed_rows(view, listed, split, executor, clouds)
+
+    def _listed_rows(
+        self, view: Origin, listed: pa.Table, split: str, executor: Executor | None, clouds: bool
+    ) -> Iterator[pa.Table]:
+        """The task rows of `listed`, which are rows of the index within one split."""
+        stored_split = split if view.scheme == view.spec.scheme(None) else None
+        schema = task_schema(view.spec)
+        for rows in self._task_rows(view, listed["id"].to_pylist(), stored_split, executor, clouds):
             rows = with_candidates(rows, listed)
             yield rows.select(schema.names).cast(schema) if clouds else rows
 

@@ -1,6 +1,8 @@
 """Writing a release, so that the folder holds a whole one, old or new, at every moment."""
 
 import re
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -155,7 +157,9 @@ class ReleaseWriter:
         )
         subfolders = {"index", "figures", *self._configs}
         if (self.folder / MANIFEST_NAME).exists():
-            subfolders.update(Manifest.read(self.folder / MANIFEST_NAME).configs)
+            earlier = Manifest.read(self.folder / MANIFEST_NAME)
+            subfolders.update(earlier.configs)
+            self._set_aside_edited_card(earlier)
         with atomic_file(self.folder / CARD_NAME) as card:
             card.write_text(card_text(manifest), encoding="utf-8")
             manifest.files[CARD_NAME] = file_entry(card)
@@ -164,6 +168,12 @@ class ReleaseWriter:
         for subfolder in subfolders:
             self._sweep(self.folder / subfolder)
         return Release(self.folder)
+
+    def _set_aside_edited_card(self, earlier: Manifest) -> None:
+        card = self.folder / CARD_NAME
+        if card.is_file() and (found := file_entry(card)) != earlier.files.get(CARD_NAME):
+            kept = shutil.copyfile(card, card.with_stem(f"{card.stem}-edited-{found.sha256[:8]}"))
+            print(f"The release gets a new {CARD_NAME}. The edited one is kept as {kept}", file=sys.stderr)
 
     def _sweep(self, subfolder: Path) -> None:
         for path in list(subfolder.glob("*")):

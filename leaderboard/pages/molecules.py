@@ -33,7 +33,7 @@ def molecule_choices(release: Release, board: Board) -> list[tuple[str, str]]:
 
 
 def molecule_facts(release: Release, board: Board, molecule: str) -> str:
-    row, spec = _row(release, board.view.config, molecule), board.spec
+    row, spec = _row(release, board.view.config, board.view.scheme, molecule), board.spec
     splits = release.splits(board.view)
     counts = Counter(chemical_symbols[number] for number in row["atomic_numbers"] or [])
     facts = {
@@ -61,7 +61,7 @@ def molecule_facts(release: Release, board: Board, molecule: str) -> str:
 def molecule_figure(release: Release, board: Board, molecule: str, style: Style, threshold: float) -> Any:
     """The 3D view, or a figure that says why there is none."""
     try:
-        figure = _drawing(_row(release, board.view.config, molecule), style, threshold)
+        figure = _drawing(_row(release, board.view.config, board.view.scheme, molecule), style, threshold)
     except InputError as error:
         blank = {"visible": False}
         figure = go.Figure(layout={"template": "none", "xaxis": blank, "yaxis": blank})
@@ -78,5 +78,5 @@ def _drawing(row: dict[str, Any], style: Style, threshold: float) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _row(release: Release, config: str, molecule: str) -> dict[str, Any]:
-    return release.row(molecule, config)
+def _row(release: Release, config: str, scheme: str | None, molecule: str) -> dict[str, Any]:
+    return release.row(molecule, config, scheme)

@@ -124,7 +124,10 @@ def test_the_same_command_again_changes_nothing_but_repairs_damage(site):
     site.build(FEW)
     manifest = site.out / "manifest.json"
     written = manifest.stat().st_mtime_ns
+    with (site.out / "README.md").open("a") as card:
+        card.write("My own words.")
     assert site.build(FEW) == 0
+    assert (site.out / "README.md").read_text().endswith("My own words.")
     assert manifest.stat().st_mtime_ns == written
     next((site.out / "corpus").iterdir()).write_bytes(b"damaged")
     assert site.build(FEW) == 0

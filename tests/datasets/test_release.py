@@ -123,6 +123,17 @@ def test_a_release_without_shards_equals_its_export(tmp_path, file_format):
     assert stock["candidates"] == derived["candidates"].to_pylist()
 
 
+def test_one_row_is_the_row_that_its_split_has(tmp_path):
+    lean = Release(write_release(tmp_path / "lean", small_corpus(24), ["ed5-mer", "ed5-ec"], shards=False))
+    for release in (lean, export(lean, tmp_path / "full")):
+        for scheme in ("scaffold", "random"):
+            row = next(release.rows(release.view("ed5-mer", scheme), "test")).to_pylist()[0]
+            assert release.row(row["id"], "ed5-mer", scheme) == row
+        radical = next(row["id"] for row in small_corpus(24).to_pylist() if row["multiplicity"] > 1)
+        with pytest.raises(InputError, match="no molecule"):
+            release.row(radical, "ed5-ec")
+
+
 def test_export_does_not_replace_another_release(small_release, tmp_path):
     other = write_release(tmp_path / "other", small_corpus(24), [])
     with pytest.raises(InputError, match="holds another release"):
@@ -157,6 +168,19 @@ def test_a_rewrite_removes_its_old_files_and_no_others(copy):
     write_release(copy, small_corpus(24), [])
     others = {"manifest.json", "corpus/notes.txt", f"backup/{kept.rpartition('/')[2]}"}
     assert files_in(copy) == set(Release(copy).manifest.files) | others
+
+
+def test_a_rewrite_keeps_an_edited_card_which_then_no_longer_fits(copy, capsys):
+    card = copy / "README.md"
+    card.write_text(edited := card.read_text() + "My own words.")
+    assert faults(Release(copy), allow_edited_card=True) == []
+    write_release(copy, small_corpus(24), [])
+    (kept,) = copy.glob("README-edited-*.md")
+    assert kept.read_text() == edited
+    assert str(kept) in capsys.readouterr().err
+    kept.replace(card)
+    (fault,) = faults(Release(copy), allow_edited_card=True)
+    assert fault.endswith("which is not in this release")
 
 
 def test_a_folder_with_someone_elses_readme_is_refused(tmp_path):
