@@ -60,6 +60,11 @@ class Estimator(ABC):
         self.resumed_seconds = 0.0
 
     @classmethod
+    def for_task(cls, task: TaskSpec) -> type["Estimator"]:
+        """The class that does `task`. A family of models under one name answers with its member."""
+        return cls
+
+    @classmethod
     def preset(cls, name: str, task: TaskSpec) -> Options:
         """The settings for the preset `cpu` or `paper`."""
         return Options()

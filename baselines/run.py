@@ -100,7 +100,7 @@ class Run:
         if model is None and not is_registered(plan.model):
             cause = f"was trained with your own model, {plan.model[:200]!r}; name it again with --model"
             raise InputError(cause, self.folder)
-        found = find_model(model or plan.model, plan.origin.spec.kind)
+        found = find_model(model or plan.model, plan.origin.spec.kind).for_task(plan.origin.spec)
         try:
             settings = found.preset(plan.preset, plan.origin.spec).model_validate(plan.settings)
         except ValidationError as error:

@@ -66,7 +66,7 @@ class Job:
             raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
         self.release = release if isinstance(release, Release) else open_release(release, config=config)
         spec, name = self.release.view(config).spec, model_name(model)
-        self.model = find_model(model, spec.kind)
+        self.model = find_model(model, spec.kind).for_task(spec)
         task = narrowed(spec, name, self.model, track, target)
         self.settings = settings_for(self.model, preset, task, settings or {})
         num_points = self.model.num_points(task, self.settings)

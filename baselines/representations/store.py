@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import loky
 import numpy as np
@@ -20,11 +20,18 @@ from edbench_datasets.parallel import local_executor, ordered_map
 from edbench_datasets.progress import progress
 
 Arrays = dict[str, NDArray[Any]]
-Calculation = Callable[[Molecule], Arrays]
 
 # Below this many molecules, starting worker processes takes longer than the work.
 _WORTH_WORKERS = 64
 _PER_JOB = 8
+
+
+class Named(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=Named)
 
 
 def digest(molecule: Molecule) -> str:
@@ -34,13 +41,19 @@ def digest(molecule: Molecule) -> str:
     return hashlib.sha256(content.tobytes()).hexdigest()[:32]
 
 
-def stored(name: str, calculate: Calculation, molecules: Sequence[Molecule]) -> list[Arrays]:
+def stored(
+    name: str,
+    calculate: Callable[[Item], Arrays],
+    molecules: Sequence[Item],
+    key: Callable[[Any], str] = digest,
+) -> list[Arrays]:
     """`calculate` for each molecule, on every core, unless the cache has it under `name`.
 
-    `name` ends in a version, which must change whenever the results do.
+    `name` ends in a version, which must change whenever the results do. Anything with an `id` can stand
+    for a molecule, given a `key` that digests it.
     """
     folder = cache_root() / "complexes" / name
-    paths = [folder / f"{digest(molecule)}.safetensors" for molecule in molecules]
+    paths = [folder / f"{key(molecule)}.safetensors" for molecule in molecules]
     missing = [job for job in dict(zip(paths, molecules, strict=True)).items() if not job[0].exists()]
     if missing:
         batches = [missing[start : start + _PER_JOB] for start in range(0, len(missing), _PER_JOB)]
@@ -56,7 +69,7 @@ def stored(name: str, calculate: Calculation, molecules: Sequence[Molecule]) -> 
     return [safetensors.numpy.load(path.read_bytes()) for path in paths]
 
 
-def _fill(calculate: Calculation, jobs: Sequence[tuple[Path, Molecule]]) -> int:
+def _fill(calculate: Callable[[Item], Arrays], jobs: Sequence[tuple[Path, Item]]) -> int:
     for path, molecule in jobs:
         try:
             arrays = {name: np.ascontiguousarray(values) for name, values in calculate(molecule).items()}
