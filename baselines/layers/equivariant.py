@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .linear import Linear
+from .loops.rows import mixed
 from .spherical import degrees, sphere_grid
 
 
@@ -13,7 +15,7 @@ class DegreeLinear(nn.Module):
     def __init__(self, max_degree: int, n_inputs: int, n_outputs: int):
         super().__init__()
         self.maps = nn.ModuleList(
-            nn.Linear(n_inputs, n_outputs, bias=degree == 0) for degree in range(max_degree + 1)
+            Linear(n_inputs, n_outputs, bias=degree == 0) for degree in range(max_degree + 1)
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -44,16 +46,16 @@ class GridFeedForward(nn.Module):
         super().__init__()
         self.grid = (max_degree, resolution)
         self.enter = DegreeLinear(max_degree, channels, channels)
-        self.on_grid = nn.ModuleList(nn.Linear(channels, channels, bias=False) for _ in range(3))
-        self.on_scalars = nn.Linear(channels, channels)
+        self.on_grid = nn.ModuleList(Linear(channels, channels, bias=False) for _ in range(3))
+        self.on_scalars = Linear(channels, channels)
         self.leave = DegreeLinear(max_degree, channels, n_outputs)
 
     def forward(self, features: Tensor) -> Tensor:
         to_grid, from_grid = (matrix.to(features) for matrix in sphere_grid(*self.grid))
         first, second, third = self.on_grid
         # The outer layers commute with the change of basis, so only the middle one pays for the whole grid.
-        values = functional.silu(apply_to_coefficients(to_grid, first(self.enter(features))))
-        rest = third(apply_to_coefficients(from_grid[1:], functional.silu(second(values))))
+        values = functional.silu(mixed(to_grid, first(self.enter(features))))
+        rest = third(mixed(from_grid[1:], functional.silu(second(values))))
         scalars = functional.silu(self.on_scalars(features[:, :1]))
         result: Tensor = self.leave(torch.cat([scalars, rest], 1))
         return result
@@ -76,9 +78,9 @@ class SO2Convolution(nn.Module):
         super().__init__()
         self.n_outputs, self.n_scalars = n_outputs, n_scalars
         self.sizes = [max_degree + 1 - order for order in range(max_order + 1)]
-        self.order_zero = nn.Linear(self.sizes[0] * n_inputs, n_scalars + self.sizes[0] * n_outputs)
+        self.order_zero = Linear(self.sizes[0] * n_inputs, n_scalars + self.sizes[0] * n_outputs)
         self.orders = nn.ModuleList(
-            nn.Linear(size * n_inputs, 2 * size * n_outputs, bias=False) for size in self.sizes[1:]
+            Linear(size * n_inputs, 2 * size * n_outputs, bias=False) for size in self.sizes[1:]
         )
 
     def forward(self, features: Tensor, weights: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -98,8 +100,3 @@ class SO2Convolution(nn.Module):
             )
             results += [cosine_real - sine_imaginary, sine_real + cosine_imaginary]
         return torch.cat(results, 1).unflatten(1, (-1, self.n_outputs)), scalars
-
-
-def apply_to_coefficients(matrix: Tensor, features: Tensor) -> Tensor:
-    """`matrix` [m, n] times each of `features` [rows, n, channels], without the copies that `@` makes."""
-    return torch.bmm(matrix.expand(len(features), -1, -1), features)

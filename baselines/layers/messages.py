@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from . import loops
+from .loops.messages import GatedSum
+
 # Values in one piece of the edges: few enough for a CPU's cache, or enough to fill a GPU.
 _CPU_PIECE, _GPU_PIECE = 2**17, 2**26
 
@@ -38,7 +41,8 @@ def gated_sum(
     """
     terms = (term.to(mix.weight.dtype) for term in (of_receiver, of_sender, of_attributes))
     weights = (mix.weight, mix.bias, gate.weight, gate.bias)
-    received: Tensor = _GatedSum.apply(graph, torch.is_grad_enabled(), *terms, *weights)
+    function = GatedSum if loops.suit(of_receiver) else _GatedSum
+    received: Tensor = function.apply(graph, torch.is_grad_enabled(), *terms, *weights)
     return received
 
 

@@ -8,42 +8,45 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from .norm import Copies
+from .loops.rows import picked
+from .norm import Copies, Vectors
 from .segments import segment_sum
 
 
 class Neighbourhoods:
     """The edges from `points` [B, P, 3] to the first n of them, the centres, given a `table` [B, n, k].
 
-    Points and centres are numbered through the batch. Edge i is the first hit of centre i; all the further
-    hits come after those.
+    Points and centres are numbered through the batch. A centre's edges are consecutive, in the table's order.
 
     Attributes:
         centres: [B n, 3].
         senders, receivers: [E], each edge's point and centre.
-        offsets: [E, 3], from the centre to the point, in radii.
-        hits: [B n], the distinct neighbours of each centre.
+        bounds: [B n + 1], where each centre's edges start and stop.
+        offsets: of each edge, from the centre to the point, in radii.
         copies: how much of the padded neighbourhoods each edge makes up.
+        shapes: [E, ...], what the argument [B, n, k, ...] holds for each entry of the table.
     """
 
-    def __init__(self, points: Tensor, table: Tensor, radius: float, size: int):
+    def __init__(self, points: Tensor, table: Tensor, radius: float, size: int, shapes: Tensor | None = None):
         n_molecules, n_points, _ = points.shape
         self.size = size
         self._shape = (n_molecules, n_points, table.shape[1])
         self.centres = self.at_centres(points.flatten(0, 1))
 
-        found = table.flatten(0, 1) > 0
+        places = table.flatten().nonzero()[:, 0]
+        self.receivers = places // table.shape[2]
+        hits = self.receivers.bincount()
+        self.bounds = functional.pad(hits.cumsum(0), (1, 0))
         first_point = torch.arange(n_molecules, device=points.device) * n_points
-        numbered = (table + (first_point - 1)[:, None, None]).flatten(0, 1)
-        self._ranks, self.receivers = found.T.nonzero().T.contiguous()
-        self.senders = numbered[self.receivers, self._ranks]
-        self.offsets = (self.at_senders(points.flatten(0, 1)) - self.at_receivers(self.centres)) / radius
+        self.senders = (table + (first_point - 1)[:, None, None]).flatten().index_select(0, places)
+        self.shapes = None if shapes is None else shapes.flatten(0, 2).index_select(0, places).to(points)
 
-        self.hits = found.sum(1)
-        counts = points.new_ones(len(self.senders))
-        counts[: len(self)] += size - self.hits
+        counts = points.new_ones(len(self.senders)).index_add_(0, self.bounds[:-1], (size - hits).to(points))
         self.copies = Copies(counts / (len(self) * size), len(self) * size)
+        offsets = self.at_senders(points.flatten(0, 1)) - self.at_receivers(self.centres)
+        self.offsets = Vectors(offsets / radius, self.copies)
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -55,11 +58,11 @@ class Neighbourhoods:
 
     def at_senders(self, of_points: Tensor) -> Tensor:
         """[E, C] from [B P, C]."""
-        return of_points.index_select(0, self.senders)
+        return picked(of_points, self.senders)
 
     def at_receivers(self, of_centres: Tensor) -> Tensor:
         """[E, C] from [B n, C]."""
-        return of_centres if self._one_edge_each else of_centres.index_select(0, self.receivers)
+        return of_centres if self._one_edge_each else picked(of_centres, self.receivers)
 
     def largest(self, of_edges: Tensor) -> Tensor:
         """[B n, C] from [E, C]: each channel's maximum over a neighbourhood."""
@@ -67,11 +70,9 @@ class Neighbourhoods:
             return of_edges
         return _Largest.apply(of_edges, self.receivers, len(self))  # type: ignore[no-any-return]
 
-    def padded_offsets(self, chosen: Tensor) -> Tensor:
-        """[m, size, 3] for the centres numbered `chosen` [m], copies included."""
-        edges = torch.arange(len(self), device=chosen.device)[:, None].repeat(1, self.size)
-        edges[self.receivers, self._ranks] = torch.arange(len(self.senders), device=chosen.device)
-        return self.offsets[edges[chosen]]
+    def sum(self, of_edges: Tensor) -> Tensor:
+        """[B n, ...] from [E, ...]."""
+        return segment_sum(of_edges, self.receivers, len(self))
 
     @property
     def _one_edge_each(self) -> bool:
@@ -83,9 +84,8 @@ class _Largest(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, of_edges: Tensor, receivers: Tensor, n_centres: int) -> Tensor:
-        further = of_edges[n_centres:]
-        largest = of_edges[:n_centres].clone()
-        largest.scatter_reduce_(0, receivers[n_centres:, None].expand_as(further), further, "amax")
+        largest = of_edges.new_full((n_centres, of_edges.shape[1]), -torch.inf)
+        largest.scatter_reduce_(0, receivers[:, None].expand_as(of_edges), of_edges, "amax")
         ctx.save_for_backward(of_edges, receivers, largest)
         return largest
 

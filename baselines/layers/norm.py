@@ -4,6 +4,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+from . import loops
+from .linear import linear
+from .loops.norm import ActivatedNorm, NormedWeights
 
 
 class Copies(NamedTuple):
@@ -16,20 +21,44 @@ class Copies(NamedTuple):
     def of_one(cls, row: Tensor, total: int) -> "Copies":
         return cls(row.new_ones(1), total)
 
+    @classmethod
+    def none(cls, rows: Tensor) -> "Copies":
+        return cls(rows.new_full((len(rows),), 1 / len(rows)), len(rows))
+
 
 class FoldedBatchNorm(nn.BatchNorm1d):
     """The outputs, gradients and running statistics of `BatchNorm1d` with the copies present."""
 
-    def forward(self, rows: Tensor, copies: Copies | None = None) -> Tensor:
-        if copies is None or not self.training:
-            return super().forward(rows)
-        with torch.autocast(rows.device.type, enabled=False):
-            normalised: Tensor
-            normalised, mean, variance = _WeightedNorm.apply(
-                rows.to(self.weight.dtype), copies.share, self.weight, self.bias, self.eps
+    def forward(
+        self,
+        rows: Tensor,
+        copies: Copies | None = None,
+        slope: float = 1.0,
+        plus: Tensor | None = None,
+        *,
+        weight: Tensor | None = None,
+    ) -> Tensor:
+        """leaky_relu(norm(linear(rows, weight)) + plus), without what is not given. Slope 0 is ReLU."""
+        normalised: Tensor
+        # One row alone has no statistics, and torch says so.
+        if self.training and loops.suit(self.weight) and (copies.total if copies else len(rows)) > 1:
+            normalised = ActivatedNorm.apply(
+                rows, weight, plus, self.weight, self.bias, self, copies or Copies.none(rows), slope
             )
-        self.track(mean, variance, copies.total)
-        return normalised
+            return normalised
+        if weight is not None:
+            rows = linear(rows, weight)
+        if copies is None or not self.training:
+            normalised = super().forward(rows)
+        else:
+            with torch.autocast(rows.device.type, enabled=False):
+                normalised, mean, variance = _WeightedNorm.apply(
+                    rows.to(self.weight.dtype), copies.share, self.weight, self.bias, self.eps
+                )
+            self.track(mean, variance, copies.total)
+        if plus is not None:
+            normalised += plus
+        return normalised if slope == 1 else functional.leaky_relu_(normalised, slope)
 
     def track(self, mean: Tensor, variance: Tensor, count: int) -> None:
         """Move the running statistics towards those of a batch of `count` rows."""
@@ -47,29 +76,51 @@ class LinearNorm(nn.Module):
         self.linear = nn.Linear(n_inputs, n_outputs, bias=False)
         self.norm = FoldedBatchNorm(n_outputs)
 
-    def forward(self, rows: Tensor, copies: Copies | None = None) -> Tensor:
-        normalised: Tensor = self.norm(self.linear(rows), copies)
+    def forward(
+        self, rows: Tensor, copies: Copies | None = None, slope: float = 1.0, plus: Tensor | None = None
+    ) -> Tensor:
+        normalised: Tensor = self.norm(rows, copies, slope, plus, weight=self.linear.weight)
         return normalised
 
 
-class VectorNorm(LinearNorm):
+class Vectors:
+    """3-vectors, each followed by a 1 so that an affine map of them is one product: `rows` [n, 4]."""
+
+    def __init__(self, vectors: Tensor, copies: Copies | None = None):
+        self.rows = functional.pad(vectors, (0, 1), value=1)
+        self.copies = copies or Copies.none(vectors)
+
+
+class VectorNorm(nn.Module):
     """`LinearNorm` of 3-vectors. Its statistics follow from their 3 x 3 covariance, so it is one product."""
 
     def __init__(self, n_outputs: int):
-        super().__init__(3, n_outputs)
+        super().__init__()
+        self.linear = nn.Linear(3, n_outputs, bias=False)
+        self.norm = FoldedBatchNorm(n_outputs)
 
-    def forward(self, rows: Tensor, copies: Copies | None = None) -> Tensor:
-        if not self.training:
-            return super().forward(rows)
-        share, total = copies or Copies(rows.new_full((len(rows),), 1 / len(rows)), len(rows))
-        weight = self.linear.weight
-        with torch.autocast(rows.device.type, enabled=False):
-            mean = share @ rows
-            centred = rows - mean
-            variance = (weight @ (centred.T * share @ centred) * weight).sum(1).clamp(min=0)
-            self.norm.track(weight @ mean, variance, total)
-            scale = self.norm.weight * (variance + self.norm.eps).rsqrt()
-            return torch.addmm(self.norm.bias, centred, weight.T.contiguous() * scale)
+    def forward(self, vectors: Vectors) -> Tensor:
+        with torch.autocast(vectors.rows.device.type, enabled=False):
+            return linear(vectors.rows, self.weights(vectors).T)
+
+    def weights(self, vectors: Vectors) -> Tensor:
+        """[4, n_outputs]: the whole map, ending in its bias."""
+        weight, norm = self.linear.weight, self.norm
+        if self.training and loops.suit(norm.weight):
+            folded: Tensor = NormedWeights.apply(
+                weight, norm.weight, norm.bias, vectors.rows, norm, vectors.copies
+            )
+            return folded
+        mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+        if self.training:
+            (share, total), axes = vectors.copies, vectors.rows.T[:3].contiguous()
+            centre = axes @ share
+            centred = axes - centre[:, None]
+            mean = weight @ centre
+            variance = (weight @ (centred * share @ centred.T) * weight).sum(1).clamp(min=0)
+            norm.track(mean, variance, total)
+        scale = norm.weight * (variance + norm.eps).rsqrt()
+        return torch.cat([weight.T * scale, (norm.bias - mean * scale)[None]])
 
 
 class _WeightedNorm(torch.autograd.Function):

@@ -13,13 +13,9 @@ from edbench_datasets.errors import InputError
 from edbench_datasets.tasks.spec import TaskSpec
 
 from ..layers.atoms import AtomEmbedding, atom_pairs, gaussians, molecule_numbers
-from ..layers.equivariant import (
-    DegreeLinear,
-    DegreeNorm,
-    GridFeedForward,
-    SO2Convolution,
-    apply_to_coefficients,
-)
+from ..layers.equivariant import DegreeLinear, DegreeNorm, GridFeedForward, SO2Convolution
+from ..layers.linear import Linear, linear
+from ..layers.loops.rows import mixed, picked, summed
 from ..layers.segments import segment_softmax, segment_sum
 from ..layers.spherical import edge_frames, edge_order, sphere_grid, truncation_gain, wigner_matrices
 from ..training import Network, Settings
@@ -71,16 +67,23 @@ class RadialNetwork(nn.Module):
         self.sender, self.receiver = (
             nn.Parameter(torch.empty(_ELEMENT_ROWS, width).uniform_(-1e-3, 1e-3)) for _ in range(2)
         )
-        self.first = nn.Linear(sizes.bases + 2 * width, width)
+        self.first = Linear(sizes.bases + 2 * width, width)
         self.rest = nn.Sequential(
-            *(nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width)),
-            *(nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, n_outputs)),
+            *(nn.LayerNorm(width), nn.SiLU(), Linear(width, width)),
+            *(nn.LayerNorm(width), nn.SiLU(), Linear(width, n_outputs)),
         )
 
     def forward(self, edges: Edges) -> Tensor:
-        sender = self.sender.index_select(0, edges.elements[edges.senders])
-        receiver = self.receiver.index_select(0, edges.elements[edges.receivers])
-        result: Tensor = self.rest(self.first(torch.cat([edges.bases, sender, receiver], 1)))
+        # The first layer is a sum of parts, and those of the elements act on their tables.
+        width = len(self.first.weight)
+        of_bases, of_sender, of_receiver = self.first.weight.tensor_split([-2 * width, -width], 1)
+        hidden = linear(edges.bases, of_bases, self.first.bias)
+        for table, weight, ends in (
+            (self.sender, of_sender, edges.senders),
+            (self.receiver, of_receiver, edges.receivers),
+        ):
+            hidden = hidden + picked(linear(table, weight), edges.elements[ends])
+        result: Tensor = self.rest(hidden)
         return result
 
 
@@ -101,22 +104,22 @@ class Attention(nn.Module):
 
     def forward(self, atoms: Tensor, edges: Edges) -> Tensor:
         # Gathered as flat rows: on three axes the backward pass adds edge by edge.
-        rows = (atoms.flatten(1).index_select(0, end) for end in (edges.senders, edges.receivers))
+        rows = (picked(atoms.flatten(1), end) for end in (edges.senders, edges.receivers))
         ends = torch.cat([row.unflatten(1, atoms.shape[1:]) for row in rows], 2)
         weights = self.radial(edges).unflatten(1, (-1, ends.shape[2]))
-        hidden, scalars = self.first(edges.into_frame @ ends, weights)
+        hidden, scalars = self.first(mixed(edges.into_frame, ends), weights)
         keys, gate = scalars.unflatten(1, (-1, self.hidden)).split([self.heads, 1], 1)
 
-        on_grid = functional.silu(apply_to_coefficients(edges.to_grid, hidden))
-        rest = apply_to_coefficients(edges.from_grid[1:], on_grid)
+        on_grid = functional.silu(mixed(edges.to_grid, hidden))
+        rest = mixed(edges.from_grid[1:], on_grid)
         values, _ = self.second(torch.cat([functional.silu(gate), rest], 1))
 
         keys = self.score_norm(keys)
         smooth_leaky_relu = 0.2 * keys + 0.8 * functional.silu(keys)
         attention = segment_softmax((smooth_leaky_relu * self.score).sum(2), edges.receivers, len(atoms))
         per_channel = self.dropout(attention).repeat_interleave(values.shape[2] // self.heads, 1)
-        messages = edges.out_of_frame @ (values * per_channel[:, None])
-        result: Tensor = self.projection(segment_sum(messages, edges.receivers, len(atoms)))
+        messages = mixed(edges.out_of_frame, values * per_channel[:, None])
+        result: Tensor = self.projection(summed(messages, edges.receivers, len(atoms)))
         return result
 
 
@@ -209,7 +212,7 @@ class EquiformerV2(Network):
         molecules = molecule_numbers(batch.atom_mask)
         n_degrees = self.sizes.max_degree + 1
         along_edges = self.surroundings(edges).unflatten(1, (n_degrees, -1)) / _TYPICAL_NEIGHBOURS
-        atoms = segment_sum(edges.out_of_frame[..., :n_degrees] @ along_edges, edges.receivers, len(scalars))
+        atoms = summed(mixed(edges.out_of_frame[..., :n_degrees], along_edges), edges.receivers, len(scalars))
         atoms = atoms + functional.pad(scalars[:, None], (0, 0, 0, n_degrees**2 - 1))
 
         def kept() -> Tensor:

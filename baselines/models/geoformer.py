@@ -10,7 +10,10 @@ from edbench_datasets.batches import Batch
 from edbench_datasets.errors import InputError
 from edbench_datasets.tasks.spec import TaskSpec
 
+from ..layers import loops
 from ..layers.atoms import AtomEmbedding, Pairs, atom_pairs, gaussians, molecule_numbers
+from ..layers.linear import Linear, linear
+from ..layers.loops.pairs import GatedOverlap, Moments
 from ..layers.segments import segment_sum
 from ..training import Network, Settings
 from .checks import require_at_least
@@ -28,45 +31,64 @@ class GeoFormerLayer(nn.Module):
     def __init__(self, width: int, heads: int):
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.pair_filter = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.pair_filter = (Linear(width, width) for _ in range(4))
         self.attention_norm = nn.LayerNorm(width)
-        self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.SiLU(), nn.Linear(4 * width, width))
+        self.feed_forward = nn.Sequential(Linear(width, 4 * width), nn.SiLU(), Linear(4 * width, width))
         self.feed_forward_norm = nn.LayerNorm(width)
 
     def forward(
-        self, atoms: Tensor, of_pairs: Tensor, pairs: Pairs, envelope: Tensor
+        self, atoms: Tensor, of_pairs: Tensor, pairs: Pairs, factors: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The atoms' new features [N, width], and the messages [E, width] that they received."""
-        products = (
-            self.query(atoms).index_select(0, pairs.receivers)
-            * self.key(atoms).index_select(0, pairs.senders)
-            * functional.silu(self.pair_filter(of_pairs))
+        """The atoms' new features [N, width], and the moments [N, 3, width] of the messages they received.
+
+        `factors` [E, 4] are each pair's envelope, then that times its direction.
+        """
+        query, key, value, filters = (
+            self.query(atoms),
+            self.key(atoms),
+            self.value(atoms),
+            self.pair_filter(of_pairs),
         )
-        attention = functional.silu(products.unflatten(1, (self.heads, -1)).sum(2)) * envelope
-        values = self.value(atoms).index_select(0, pairs.senders).unflatten(1, (self.heads, -1))
-        messages = (attention[..., None] * values).flatten(1)
-        atoms = self.attention_norm(atoms + segment_sum(messages, pairs.receivers, len(atoms)))
-        return self.feed_forward_norm(atoms + self.feed_forward(atoms)), messages
+        if loops.suit(query.unflatten(1, (self.heads, -1))):
+            moments = Moments.apply(query, key, value, filters, factors, pairs, self.heads)
+        else:
+            products = (
+                query.index_select(0, pairs.receivers)
+                * key.index_select(0, pairs.senders)
+                * functional.silu(filters)
+            )
+            attention = functional.silu(products.unflatten(1, (self.heads, -1)).sum(2, keepdim=True))
+            messages = (
+                attention * value.index_select(0, pairs.senders).unflatten(1, (self.heads, -1))
+            ).flatten(1)
+            sums = [
+                segment_sum(messages * factor, pairs.receivers, len(atoms)) for factor in factors.split(1, 1)
+            ]
+            moments = torch.stack(sums, 1)
+        received, along_axes = moments.split([1, 3], 1)
+        atoms = self.attention_norm(atoms + received[:, 0])
+        return self.feed_forward_norm(atoms + self.feed_forward(atoms)), along_axes
 
 
 class PairUpdate(nn.Module):
     def __init__(self, width: int):
         super().__init__()
-        self.message = nn.Linear(width, width)
-        self.ends = nn.Linear(width, 2 * width, bias=False)
-        self.gate = nn.Linear(width, width)
+        self.message = Linear(width, width)
+        self.ends = Linear(width, 2 * width, bias=False)
+        self.gate = Linear(width, width)
 
-    def forward(self, of_pairs: Tensor, messages: Tensor, pairs: Pairs, n_atoms: int) -> Tensor:
+    def forward(self, of_pairs: Tensor, moments: Tensor, pairs: Pairs, directions: Tensor) -> Tensor:
+        """`directions` [N, 3] are the sums of each atom's pairs' unit vectors."""
+        # The message layer is linear, so it can follow the sum over an atom's pairs.
+        ends = self.ends(linear(moments, self.message.weight) + directions[..., None] * self.message.bias)
+        gates = self.gate(of_pairs)
+        if loops.suit(gates):
+            change: Tensor = GatedOverlap.apply(gates, ends, pairs)
+            return of_pairs + change
         overlap = torch.zeros_like(of_pairs)
-        for component in functional.normalize(pairs.vectors, dim=1).split(1, 1):
-            # The message layer is linear, so it can follow the sum over an atom's pairs.
-            moment = functional.linear(
-                segment_sum(messages * component, pairs.receivers, n_atoms), self.message.weight
-            )
-            moment = moment + segment_sum(component, pairs.receivers, n_atoms) * self.message.bias
-            near, far = self.ends(moment).chunk(2, 1)
+        for near, far in (axis.chunk(2, 1) for axis in ends.unbind(1)):
             overlap.addcmul_(near.index_select(0, pairs.receivers), far.index_select(0, pairs.senders))
-        return of_pairs + functional.silu(self.gate(of_pairs)) * overlap
+        return of_pairs + functional.silu(gates) * overlap
 
 
 class GeoFormer(Network):
@@ -101,14 +123,12 @@ class GeoFormer(Network):
         self.cutoff, self.sum_divisor = cutoff, sum_divisor
         self.embedding = AtomEmbedding(_ELEMENT_ROWS, width, charge_spin_width)
         self.embedding_norm = nn.LayerNorm(width)
-        self.pair_embedding = nn.Linear(_BASES, width)
+        self.pair_embedding = Linear(_BASES, width)
         self.layers = nn.ModuleList(GeoFormerLayer(width, heads) for _ in range(layers))
         self.pair_updates = nn.ModuleList(PairUpdate(width) for _ in range(layers))
         # The authors' parameter count includes the last update, which nothing reads.
         self.pair_updates[-1].requires_grad_(False)
-        self.readout = nn.Sequential(
-            nn.Linear(width, width // 2), nn.SiLU(), nn.Linear(width // 2, n_outputs)
-        )
+        self.readout = nn.Sequential(Linear(width, width // 2), nn.SiLU(), Linear(width // 2, n_outputs))
         self.offset = nn.Parameter(torch.zeros(n_outputs)) if offset else None
         for module in self.modules():
             if isinstance(module, nn.Linear):
@@ -137,10 +157,13 @@ class GeoFormer(Network):
         fraction = pairs.vectors.norm(dim=1, keepdim=True) / self.cutoff
         envelope = ((math.pi * fraction).cos() + 1) / 2
         of_pairs = functional.silu(self.pair_embedding(envelope * _bases(_REACH * fraction)))
+        directions = functional.normalize(pairs.vectors, dim=1)
+        factors = envelope * functional.pad(directions, (1, 0), value=1)
+        directions = segment_sum(directions, pairs.receivers, len(atoms))
         for layer, update in zip(self.layers, self.pair_updates, strict=True):
-            atoms, messages = layer(atoms, of_pairs, pairs, envelope)
+            atoms, moments = layer(atoms, of_pairs, pairs, factors)
             if layer is not self.layers[-1]:
-                of_pairs = update(of_pairs, messages, pairs, len(atoms))
+                of_pairs = update(of_pairs, moments, pairs, directions)
         sums = segment_sum(self.readout(atoms), molecule_numbers(batch.atom_mask), len(batch))
         return sums / self.sum_divisor + (0 if self.offset is None else _OFFSET_GAIN * self.offset)
 

@@ -9,6 +9,7 @@ from edbench_datasets.errors import InputError
 from edbench_datasets.tasks.spec import TaskSpec
 
 from ..layers.atoms import AtomEmbedding
+from ..layers.linear import Linear, linear
 from ..layers.messages import Graph, gated_sum
 from ..layers.search import nearest
 from ..layers.segments import segment_sum
@@ -30,7 +31,7 @@ class MessageLayer(nn.Module):
         self.first = nn.Linear(2 * width + 1 + _EDGE_WIDTH, width)
         self.second = nn.Linear(width, width)
         self.gate = nn.Linear(width, 1)
-        self.update = nn.Sequential(nn.Linear(2 * width, width), nn.SiLU(), nn.Linear(width, width))
+        self.update = nn.Sequential(Linear(2 * width, width), nn.SiLU(), Linear(width, width))
 
     def forward(self, nodes: Tensor, graph: Graph, edge_types: Tensor) -> Tensor:
         # The first layer is a sum of parts that each depend on one node or on the type, so it acts on those.
@@ -39,7 +40,7 @@ class MessageLayer(nn.Module):
             [width, width, 1, _EDGE_WIDTH], 1
         )
         of_attributes = torch.cat([of_length.T, functional.linear(edge_types, of_type, self.first.bias)])
-        ends = functional.linear(nodes, of_receiver), functional.linear(nodes, of_sender)
+        ends = linear(nodes, of_receiver), linear(nodes, of_sender)
         received = gated_sum(graph, *ends, of_attributes, self.second, self.gate)
         result: Tensor = nodes + self.update(torch.cat([nodes, received], 1))
         return result
@@ -133,10 +134,14 @@ class HGEGNN(Network):
         for receiver in _KINDS:
             for sender in _KINDS:
                 table = batch.extras[f"{receiver}_from_{sender}"]
-                molecules, rows, _ = table.nonzero().T
-                senders = first_node[sender][molecules] + table[table > 0] - 1
+                places = table.flatten().nonzero()[:, 0]
+                own = torch.arange(table.shape[1], device=table.device)[:, None].expand_as(table)
+                senders, receivers = (
+                    (first_node[kind][:, None, None] + numbers).flatten().index_select(0, places)
+                    for kind, numbers in ((sender, table - 1), (receiver, own))
+                )
                 edge_type = _SAME_KIND if sender == receiver else _OTHER_KIND
-                links.append((senders, first_node[receiver][molecules] + rows, edge_type))
+                links.append((senders, receivers, edge_type))
         if self.virtual_nodes:
             groups = torch.repeat_interleave(counts)
             real, virtual = torch.arange(len(positions) + len(counts), device=counts.device).tensor_split(

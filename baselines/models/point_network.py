@@ -9,6 +9,7 @@ from edbench_datasets.batches import Batch
 from edbench_datasets.errors import InputError
 from edbench_datasets.tasks.spec import TaskSpec
 
+from ..layers.linear import Linear
 from ..layers.neighbourhoods import Neighbourhoods
 from ..layers.norm import LinearNorm
 from ..layers.search import first_within
@@ -47,7 +48,7 @@ class PointNetwork(Network):
         if not listed or not all(isinstance(radius, int | float) and radius > 0 for radius in radii):
             raise InputError(f"must be a list of lengths above 0, not {radii!r}", record="setting radii")
         self.radii, self.neighbours = tuple(radii), neighbours
-        self.stem = nn.Linear(4, width)
+        self.stem = Linear(4, width)
         self.stages = nn.ModuleList(self.make_stage(index, width << index) for index in range(len(radii)))
         width <<= len(radii)
         self.global_stage = self.make_global_stage(width)
@@ -86,8 +87,8 @@ class PointNetwork(Network):
         points = batch.points
         features = self.stem(torch.cat([points, batch.density[..., None]], 2).flatten(0, 1))
         for index, (stage, radius) in enumerate(zip(self.stages, self.radii, strict=True)):
-            table = batch.extras[f"neighbours_{index}"]
-            features = stage(features, Neighbourhoods(points, table, radius, self.neighbours))
+            table, shapes = batch.extras[f"neighbours_{index}"], batch.extras.get(f"shapes_{index}")
+            features = stage(features, Neighbourhoods(points, table, radius, self.neighbours, shapes))
             points = points[:, : table.shape[1]]
         features = self.global_stage(features, points.flatten(0, 1))
         outputs: Tensor = self.head(features.unflatten(0, points.shape[:2]).amax(1))

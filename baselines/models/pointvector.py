@@ -4,10 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from ..layers import loops
+from ..layers.linear import Linear
+from ..layers.loops.vectors import PooledVectors
 from ..layers.neighbourhoods import Neighbourhoods
-from ..layers.norm import Copies, FoldedBatchNorm, LinearNorm, VectorNorm
+from ..layers.norm import Copies, FoldedBatchNorm, LinearNorm, VectorNorm, Vectors
 from .point_network import PointNetwork
 
 _SLOPE = 0.2
@@ -20,7 +22,7 @@ class VectorStage(nn.Module):
         self.offset = VectorNorm(width)
         self.azimuth = LinearNorm(width, width)
         self.inclination = LinearNorm(width, width)
-        self.length = nn.Linear(width, width, bias=False)
+        self.length = Linear(width, width, bias=False)
         self.projection = nn.Parameter(torch.empty(3, width).uniform_(-(3**-0.5), 3**-0.5))
         self.projection_norm = FoldedBatchNorm(width)
         self.widen = LinearNorm(width, 2 * width)
@@ -28,32 +30,44 @@ class VectorStage(nn.Module):
 
     def forward(self, features: Tensor, balls: Neighbourhoods) -> Tensor:
         own = balls.at_centres(features)
-        if balls.offsets.any():
+        if balls.offsets.rows[:, :3].any():
             differences = balls.at_senders(features).sub_(balls.at_receivers(own))
-            x, y, z = map(balls.largest, self._lift(differences, balls.offsets, balls.copies))
-            pooled = self._project(x, y, z)
+            polar, copies = self._lift(differences, balls.offsets), None
+            if loops.suit(differences):
+                pooled = PooledVectors.apply(*polar, self.projection, balls.bounds)
+            else:
+                pooled = self._project(*map(balls.largest, _cartesian(*polar)))
         else:
             # Every centre hears only itself, so one edge stands for all. Done edge by edge, three norms of
             # zero variance would magnify float32 rounding until it swamped the gradient.
             zero = own.new_zeros(1, own.shape[1])
-            vectors = self._lift(zero, balls.offsets[:1], Copies.of_one(zero, balls.copies.total))
-            pooled = self._project(*vectors, Copies.of_one(zero, len(balls)))
-        return functional.leaky_relu_(self.skip(own).add_(pooled), _SLOPE)
+            offset = Vectors(balls.centres.new_zeros(1, 3), Copies.of_one(zero, balls.copies.total))
+            pooled, copies = (
+                self._project(*_cartesian(*self._lift(zero, offset))),
+                Copies.of_one(zero, len(own)),
+            )
+        widened = self.widen(self.projection_norm(pooled, copies, _SLOPE), copies)
+        result: Tensor = self.skip(own, slope=_SLOPE, plus=widened.expand(len(own), -1))
+        return result
 
-    def _lift(self, differences: Tensor, offsets: Tensor, copies: Copies) -> tuple[Tensor, Tensor, Tensor]:
-        """The x, y and z [E, width] of each edge's vectors."""
-        edges = self.offset(offsets, copies).add_(self.difference(differences, copies))
-        edges = functional.leaky_relu_(edges, _SLOPE)
-        across, z = _Polar.apply(self.length(edges), self.inclination(edges, copies).relu_())
-        y, x = _Polar.apply(across, self.azimuth(edges, copies).relu_())
-        return x, y, z
-
-    def _project(self, x: Tensor, y: Tensor, z: Tensor, copies: Copies | None = None) -> Tensor:
-        pooled = (x * self.projection[0]).addcmul_(y, self.projection[1]).addcmul_(z, self.projection[2])
-        widened: Tensor = self.widen(
-            functional.leaky_relu_(self.projection_norm(pooled, copies), _SLOPE), copies
+    def _lift(self, differences: Tensor, offsets: Vectors) -> tuple[Tensor, Tensor, Tensor]:
+        """The length, inclination and azimuth [E, width] of each edge's vectors."""
+        copies = offsets.copies
+        edges = self.difference(differences, copies, _SLOPE, plus=self.offset(offsets))
+        return (
+            self.length(edges),
+            self.inclination(edges, copies, slope=0),
+            self.azimuth(edges, copies, slope=0),
         )
-        return widened
+
+    def _project(self, x: Tensor, y: Tensor, z: Tensor) -> Tensor:
+        return (x * self.projection[0]).addcmul_(y, self.projection[1]).addcmul_(z, self.projection[2])
+
+
+def _cartesian(length: Tensor, inclination: Tensor, azimuth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    across, z = _Polar.apply(length, inclination)
+    y, x = _Polar.apply(across, azimuth)
+    return x, y, z
 
 
 class _Polar(torch.autograd.Function):
@@ -79,7 +93,7 @@ class JoinedStage(nn.Module):
         self.second = LinearNorm(width, width)
 
     def forward(self, features: Tensor, points: Tensor) -> Tensor:
-        result: Tensor = self.second(self.first(torch.cat([points, features], 1)).relu_()).relu_()
+        result: Tensor = self.second(self.first(torch.cat([points, features], 1), slope=0), slope=0)
         return result
 
 

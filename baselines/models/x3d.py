@@ -4,9 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edbench_datasets.batches import Batch
+
+from ..layers import loops
+from ..layers.linear import linear
+from ..layers.loops.shapes import PooledNeighbours, Responses
 from ..layers.neighbourhoods import Neighbourhoods
-from ..layers.norm import FoldedBatchNorm, LinearNorm, VectorNorm
-from ..layers.segments import segment_softmax, segment_sum
+from ..layers.norm import FoldedBatchNorm, LinearNorm, VectorNorm, Vectors
+from ..layers.segments import segment_softmax
 from .point_network import PointNetwork
 
 _PLAIN_STAGES = 2
@@ -16,22 +21,32 @@ _CODE_WIDTH = 32
 FORWARDS = (1.0, 0.3679, 0.1013)
 
 
+def singular_weights(points: Tensor, table: Tensor, radius: float, size: int) -> Tensor:
+    """[n, k, 3] for a `table` [n, k]: the left singular vectors of each padded ball's offsets.
+
+    No rotation changes them, and the offsets that they weigh sum to the scaled right singular vectors.
+    """
+    padded = functional.pad(table.long(), (0, size - table.shape[1]))
+    found, points = padded > 0, points.double()
+    offsets = (points[padded.where(found, padded[:, :1]) - 1] - points[: len(table), None]) / radius
+    weights = torch.linalg.svd(offsets, full_matrices=False).U
+    weights[:, 0] += (weights * ~found[..., None]).sum(1)
+    return weights[:, : table.shape[1]]
+
+
 def shape_descriptors(balls: Neighbourhoods) -> Tensor:
     """[B n, 15]: three ratios of singular values, extent, centre, deviation and main axis."""
-    # A centre that is its own only neighbour has no extent, and the identity for singular vectors.
-    crowded = (balls.hits > 1).nonzero()[:, 0]
-    descriptors = balls.centres.new_zeros(len(balls), 15)
-    descriptors[:, 12] = 1
-
-    offsets = balls.padded_offsets(crowded)
-    _, values, axes = torch.linalg.svd(offsets, full_matrices=False)
+    assert balls.shapes is not None
+    offsets, share = balls.offsets.rows[:, :3], len(balls) * balls.copies.share[:, None]
+    axes = balls.sum((balls.shapes[..., None] * offsets[:, None]).flatten(1)).view(-1, 3, 3)
+    values = axes.norm(dim=2)
     ratios = (values - functional.pad(values[:, 1:], (0, 1))) / (values[:, :1] + 1e-10)
-    extent = (values[..., None] * axes.abs()).sum(1)
-    deviation = ((offsets - offsets.mean(1, keepdim=True)).square().sum(1) / (balls.size - 1)).sqrt()
-    main_axis = axes[:, 0] * (axes[:, 0] * axes.new_tensor(FORWARDS)).sum(1, keepdim=True).sign()
-    descriptors[crowded] = torch.cat([ratios, extent, torch.zeros_like(extent), deviation, main_axis], 1)
-    descriptors[:, 6:9] = balls.centres
-    return descriptors
+    centred = offsets - balls.at_receivers(balls.sum(share * offsets))
+    deviation = (balls.sum(share * centred.square()) * (balls.size / (balls.size - 1))).sqrt()
+    # A centre that is its own only neighbour has the identity for singular vectors.
+    main_axis = (axes[:, 0] / values[:, :1]).where(values[:, :1] > 0, axes.new_tensor([1, 0, 0]))
+    main_axis *= (main_axis * axes.new_tensor(FORWARDS)).sum(1, keepdim=True).sign()
+    return torch.cat([ratios, axes.abs().sum(1), balls.centres, deviation, main_axis], 1)
 
 
 class PlainStage(nn.Module):
@@ -41,13 +56,21 @@ class PlainStage(nn.Module):
         self.offset = VectorNorm(2 * width)
 
     def forward(self, features: Tensor, balls: Neighbourhoods) -> Tensor:
-        neighbours, offsets = self.encode(features, balls)
-        return balls.largest(neighbours + offsets)
+        return self.pool(features, balls)
 
-    def encode(self, features: Tensor, balls: Neighbourhoods) -> tuple[Tensor, Tensor]:
-        """Each edge's neighbour and offset, [E, 2 width] each."""
-        neighbours = balls.at_senders(self.feature(features).relu_())
-        return neighbours, self.offset(balls.offsets, balls.copies).relu_()
+    def pool(self, features: Tensor, balls: Neighbourhoods, response: Tensor | None = None) -> Tensor:
+        """Each ball's largest neighbour plus offset, or their product plus the edge's `response`."""
+        features = self.feature(features, slope=0)
+        if loops.suit(features):
+            edges = balls.offsets.rows, balls.senders, balls.bounds
+            pooled: Tensor = PooledNeighbours.apply(
+                features, self.offset.weights(balls.offsets), response, *edges
+            )
+            return pooled
+        neighbours, offsets = balls.at_senders(features), self.offset(balls.offsets).relu_()
+        return balls.largest(
+            neighbours + offsets if response is None else response.addcmul(neighbours, offsets)
+        )
 
 
 class ShapeStage(PlainStage):
@@ -60,19 +83,25 @@ class ShapeStage(PlainStage):
         self.kernel_norm = FoldedBatchNorm(2 * width)
 
     def forward(self, features: Tensor, balls: Neighbourhoods) -> Tensor:
-        code = self.code(shape_descriptors(balls))
-        scores = (self.key(balls.offsets) * balls.at_receivers(code)).sum(1) + balls.copies.share.log()
+        offsets, code = balls.offsets.rows, self.code(shape_descriptors(balls))
+        # The key is linear, and so is the value, whose attention sums to one: both can act on the centres.
+        query = code @ torch.cat([self.key.weight, self.key.bias[:, None]], 1)
+        scores = (offsets * balls.at_receivers(query)).sum(1) + balls.copies.share.log()
         attention = segment_softmax(scores[:, None], balls.receivers, len(balls))
-        # The attention sums to one, so the linear map of the offsets can follow their average.
-        code = code + self.value(segment_sum(attention * balls.offsets, balls.receivers, len(balls)))
-        response = self.kernel_norm(self._respond(balls.at_receivers(code), balls.offsets), balls.copies)
-        return balls.largest(torch.addcmul(response.relu_(), *self.encode(features, balls)))
+        code = code + self.value(balls.sum(attention * offsets[:, :3]))
+        return self.pool(features, balls, self.kernel_norm(self._respond(code, balls), balls.copies, 0))
 
-    def _respond(self, code: Tensor, offsets: Tensor) -> Tensor:
-        """The kernel of `code` [E, 32] applied to `offsets` [E, 3]: bilinear, so no kernel is formed."""
-        code, offsets = functional.pad(code, (0, 1), value=1), functional.pad(offsets, (0, 1), value=1)
-        weight = torch.cat([self.kernel.weight, self.kernel.bias[:, None]], 1).unflatten(0, (-1, 4))
-        return functional.linear((offsets[:, :, None] * code[:, None]).flatten(1), weight.flatten(1))
+    def _respond(self, code: Tensor, balls: Neighbourhoods) -> Tensor:
+        """[E, 2 width]: each edge's offset through the kernel of its centre's `code` [B n, 32]."""
+        offsets = balls.offsets.rows
+        weight, bias = self.kernel.weight.unflatten(0, (-1, 4)), self.kernel.bias.view(-1, 4)
+        if not offsets[:, :3].any():
+            return balls.at_receivers(linear(code, weight[:, 3], bias[:, 3]))
+        kernels = linear(code, weight.transpose(0, 1).flatten(0, 1), bias.T.flatten()).unflatten(1, (4, -1))
+        if loops.suit(kernels):
+            responses: Tensor = Responses.apply(kernels, offsets, balls.receivers)
+            return responses
+        return (balls.at_receivers(kernels) * offsets[..., None]).sum(1)
 
 
 class SummedStage(nn.Module):
@@ -82,7 +111,7 @@ class SummedStage(nn.Module):
         self.position = VectorNorm(width)
 
     def forward(self, features: Tensor, points: Tensor) -> Tensor:
-        result: Tensor = self.feature(features).relu_() + self.position(points).relu_()
+        result: Tensor = self.feature(features, slope=0) + self.position(Vectors(points)).relu_()
         return result
 
 
@@ -92,3 +121,10 @@ class X3D(PointNetwork):
 
     def make_global_stage(self, width: int) -> nn.Module:
         return SummedStage(width)
+
+    def prepare(self, molecule: Batch) -> dict[str, Tensor]:
+        tables = super().prepare(molecule)
+        for index, radius in list(enumerate(self.radii))[_PLAIN_STAGES:]:
+            table = tables[f"neighbours_{index}"]
+            tables[f"shapes_{index}"] = singular_weights(molecule.points[0], table, radius, self.neighbours)
+        return tables

@@ -153,6 +153,12 @@ def test_mixed_precision_gives_finite_gradients(model):
         *((model, {}) for model in SMALL),
         *((model, {"radii": PAPER_RADII, "neighbours": 32}) for model in (PointVector, X3D)),
         *((model, {"radii": (0.1, 0.9, 1.1, 1.5), "neighbours": 32}) for model in (PointVector, X3D)),
+        # Widths that are multiples of 16 take the compiled loops.
+        *((model, {"width": 16}) for model in (PointVector, X3D)),
+        *((model, {"width": 16, "radii": (0.1, 0.9, 0.1, 1.5)}) for model in (PointVector, X3D)),
+        (GeoFormer, {"width": 64}),
+        (EquiformerV2, {"channels": 32, "max_degree": 2, "max_order": 1, "resolution": 5}),
+        (HGEGNN, {"width": 32, "neighbours": 3}),
         (GeoFormer, {"cutoff": 7.5, "offset": True}),
         (EquiformerV2, {"max_degree": 2, "resolution": 6}),
         (HGEGNN, {"virtual_nodes": False, "neighbours": 2, "log_lengths": True}),
