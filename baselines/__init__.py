@@ -1,7 +1,8 @@
 """Baseline models and the runner that trains them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from edbench_datasets.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from .estimator import Estimator, Options
@@ -18,9 +19,4 @@ _MODULES = {
     "Run": ".run",
     "train": ".runner",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+__getattr__ = lazy_attributes(__name__, _MODULES)

@@ -1,7 +1,8 @@
 """Electron-density datasets: load them, batch them for torch and score predictions."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from .lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from .batches import dataloader
@@ -21,12 +22,7 @@ _MODULES = {
     "evaluate": ".scoring",
     "load_dataset": ".loading",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+__getattr__ = lazy_attributes(__name__, _MODULES)
 
 
 def __dir__() -> list[str]:
