@@ -68,6 +68,8 @@ def decode_orbitals(stored: bytes, n_functions: int) -> tuple[Floats, Floats | N
         )
     except (OSError, ValueError) as error:
         raise InputError(f"the stored orbitals are corrupt ({error})") from error
+    if not np.isfinite(steps).all():
+        raise InputError("the stored orbitals are corrupt (they hold NaN or infinity)")
     zigzag = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4").astype(np.int64)
     orbitals = ((zigzag >> 1) ^ -(zigzag & 1)).reshape(n_orbitals, n_functions).T * steps.astype(np.float64)
     return orbitals[:, :n_alpha], None if restricted else orbitals[:, n_alpha:]

@@ -33,6 +33,8 @@ def labelled(corpus: pa.Table, spec: TaskSpec) -> pa.Table:
     """Corpus rows as task rows without their clouds."""
     rows = corpus.select([name for name in MOLECULE_SCHEMA.names if name not in spec.withheld])
     if spec.kind == "regression":
+        if unknown := [name for name in spec.label_names if name not in corpus.column_names]:
+            raise InputError(f"{spec.name} has the label {unknown[0]!r}, which is no column of the corpus")
         values = np.column_stack([corpus[name].to_numpy() for name in spec.label_names])
         return rows.append_column("label", list_column(list(values), np.float64))
     if spec.kind == "classification":

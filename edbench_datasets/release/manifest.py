@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from ..errors import InputError
 from ..tasks.spec import NAME_PATTERN, Stored, TaskSpec
@@ -39,6 +39,15 @@ class ConfigEntry(Stored):
     task: TaskSpec | None = None
     index: FilePath | None = None
     splits: dict[Name, SplitEntry]
+
+    @field_validator("task")
+    @classmethod
+    def _can_be_scored(cls, task: TaskSpec | None) -> TaskSpec | None:
+        if task and "id" in task.withheld:
+            raise ValueError("the id cannot be withheld")
+        if task and task.kind != "retrieval" and not task.labels:
+            raise ValueError(f"a {task.kind} task needs a label")
+        return task
 
 
 class GridRule(Stored):
@@ -84,7 +93,8 @@ class Manifest(Stored):
             return cls.model_validate(stored)
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(first["msg"], path, ".".join(map(str, first["loc"]))) from None
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InputError(cause, path, ".".join(map(str, first["loc"]))) from None
 
 
 def digest_of(value: Any) -> str:

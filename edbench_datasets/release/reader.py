@@ -15,6 +15,7 @@ from ..density.wavefunction import Wavefunction
 from ..errors import InputError, unknown_name
 from ..parallel import local_executor
 from ..progress import progress
+from ..tables.streams import reading
 from ..tasks.spec import DEFAULT_POINTS, SPLITS, TaskSpec
 from . import derive
 from .index import members, split_names, with_candidates
@@ -98,11 +99,14 @@ class Release:
 
     def index(self, config: str) -> pa.Table:
         """Columns scheme, split, id and, for retrieval, candidates."""
-        path = self.entry(config).index
+        path, task = self.entry(config).index, self.entry(config).task
         if path is None:
             raise InputError(f"{config} has no splits to index")
         if path not in self._indexes:
-            self._indexes[path] = pq.ParquetFile(self.intact_file(path)).read()
+            with reading(file := self.intact_file(path)):
+                self._indexes[path] = pq.ParquetFile(file).read()
+        if task and task.kind == "retrieval" and "candidates" not in self._indexes[path].column_names:
+            raise InputError(f"lists no candidates for {config}, a retrieval task", self.file(path))
         return self._indexes[path]
 
     def view(

@@ -21,7 +21,7 @@ _ENERGIES = [
         "Total Energy =",
     )
 ]
-_STATE = re.compile(r"Charge += (-?\d+)\s+Multiplicity = (\d+)")
+_STATE = re.compile(r"Charge += (-?\d{1,3})\s+Multiplicity = (\d{1,3})\b")
 _LEVEL_BLOCK = re.compile(r"(Doubly |Singly |Alpha |Beta )?(Occupied|Virtual):")
 # Older versions give the dipole a line of its own; newer ones put it in the multipole table.
 _DIPOLE_LINE = re.compile(

@@ -35,6 +35,7 @@ def parquet_tables(
             raise too_large(path, max_bytes)
         first = 1
         for batch in file.iter_batches(PIECE_ROWS, columns=list(stored.values()), use_threads=False):
+            batch.validate(full=True)  # the reader does not check that text is UTF-8
             yield _table(batch, stored, first)
             first += len(batch)
         if first == 1:

@@ -38,6 +38,6 @@ def reading(file: str | PathLike[str]) -> Iterator[None]:
     """Turn the faults of a missing, damaged or cut-off file into an `InputError`."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, tarfile.TarError, pa.ArrowException) as error:
+    except (OSError, EOFError, UnicodeDecodeError, zlib.error, tarfile.TarError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"cannot be read: {cause}", file) from error

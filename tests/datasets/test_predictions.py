@@ -7,6 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.damage import damaged, damages
 from support.splits import field_truth, ids_of, origin_of, regression_truth, retrieval_truth
 
 from edbench_datasets.errors import InputError
@@ -128,3 +131,25 @@ def test_the_prediction_schema_is_accepted(tmp_path):
         tmp_path / "p.parquet",
     )
     assert scorer.score(tmp_path / "p.parquet").metrics["top1"] == 1
+
+
+@pytest.mark.parametrize("text", [b"007", b"open_shell"])
+def test_parquet_with_text_that_is_not_utf8_is_refused(tmp_path, text):
+    path = tmp_path / "p.parquet"
+    pq.write_table(pa.table({"id": IDS, "open_shell": [0.5] * 3}), path, compression="none")
+    path.write_bytes(path.read_bytes().replace(text, b"\xff" + text[1:]))
+    with pytest.raises(InputError, match=r"p\.parquet: cannot be read"):
+        classify(path)
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(["ed5-mm", "ed5-mer"]), st.sampled_from(["p.csv", "p.csv.gz", "p.parquet"]), damages)
+def test_a_damaged_file_is_scored_or_refused_by_name(tmp_path_factory, config, name, changes):
+    pools = retrieval_truth(np.random.default_rng(0), 3, 3)
+    scorer = Scorer(origin_of(config), pools if config == "ed5-mer" else regression_truth(np.ones((3, 4))))
+    scorer.questions.write_template(path := tmp_path_factory.getbasetemp() / name)
+    path.write_bytes(damaged(path.read_bytes(), changes))
+    try:
+        assert np.isfinite(list(scorer.score(path).metrics.values())).all()
+    except InputError as error:
+        assert str(error).startswith(str(path))

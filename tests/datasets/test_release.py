@@ -1,10 +1,11 @@
 import json
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.releases import small_corpus, write_release
 
@@ -20,6 +21,8 @@ from edbench_datasets.release.schema import clouds_of, with_columns
 from edbench_datasets.release.shards import regroup
 from edbench_datasets.release.verify import faults
 from edbench_datasets.release.writer import ReleaseWriter
+from edbench_datasets.scoring.scorer import Scorer, truth_columns
+from edbench_datasets.tasks.spec import TaskSpec
 
 
 @pytest.fixture
@@ -240,3 +243,27 @@ def test_a_damaged_manifest_gives_a_manifest_or_a_clear_error(small_release, tmp
         assert len(Manifest.read(path).fingerprint) == 64
     except InputError as error:
         assert str(error).startswith(str(path))
+
+
+@pytest.fixture(scope="module")
+def lean_release(tmp_path_factory):
+    folder = write_release(tmp_path_factory.mktemp("lean"), small_corpus(24), ["ed5-oe"], shards=False)
+    return folder, (folder / "manifest.json").read_text()
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(["index", "splits", "task", *(f"task.{name}" for name in TaskSpec.model_fields)]),
+    st.sampled_from([None, "README.md", "classification", "retrieval", [], ["id"], [{"name": "other"}], {}]),
+)
+def test_a_manifest_that_describes_another_task_is_scored_or_refused(lean_release, place, value):
+    folder, text = lean_release
+    manifest, (*outer, name) = json.loads(text), place.split(".")
+    entry = manifest["configs"]["ed5-oe"]
+    (entry["task"] if outer else entry)[name] = value
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with suppress(InputError):
+        view = (release := Release(folder)).view("ed5-oe")
+        scorer = Scorer(view, release.table(view, "test", truth_columns(view.spec)))
+        scorer.questions.write_template(folder / "zeros.csv")
+        assert scorer.score(folder / "zeros.csv").n_molecules == release.count(view, "test")

@@ -56,6 +56,11 @@ def test_the_last_calculation_counts_and_an_unfinished_one_is_refused(data_dir):
         parse_log(first.partition("Final Energy")[0])
 
 
+def test_a_state_that_no_molecule_has_is_refused():
+    with pytest.raises(InputError):
+        parse_log(f"Charge       = 0\n Multiplicity = {'9' * 12}\n Final Energy: -1.0")
+
+
 def test_the_old_dipole_line_is_the_total_in_atomic_units(data_dir):
     text = (data_dir / "psi4" / "dvb_uks_1.3.1.out").read_text().partition("Dipole X")[0]
     before, _, after = text.partition("Total:     0.0000")
