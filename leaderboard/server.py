@@ -4,6 +4,7 @@ import gc
 import socket
 
 import gradio as gr
+import matplotlib
 import uvicorn
 from fastapi import FastAPI
 
@@ -17,6 +18,8 @@ from .service import Leaderboard
 
 
 def create_app(leaderboard: Leaderboard, access: Access) -> FastAPI:
+    # Gradio asks for the backend at each event. With none chosen, the first would wait for pyplot's import.
+    matplotlib.use("Agg")
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, private=access.method is None)
     gr.mount_gradio_app(

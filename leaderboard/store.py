@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -197,7 +198,7 @@ class Store:
                 Result(
                     tuple(json.loads(runs)),
                     bool(has_predictions),
-                    Scores.model_validate_json(scores),
+                    _parsed_scores(scores),
                     np.frombuffer(samples, "<f8"),
                 ),
             )
@@ -223,6 +224,12 @@ class Store:
             if self._database != self._kept:
                 with atomic_file(self._kept) as temporary:
                     shutil.copyfile(self._database, temporary)
+
+
+@lru_cache(maxsize=2048)
+def _parsed_scores(text: str) -> Scores:
+    """Every request reads its whole board, and parsing the scores would be half of the work."""
+    return Scores.model_validate_json(text)
 
 
 def _stamp(moment: datetime) -> str:
