@@ -6,16 +6,18 @@ from edbench_datasets.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from .estimator import Estimator, Options
+    from .prediction.density import DensityPredictor
     from .run import Run
     from .runner import train
     from .training import Network, Settings
 
-__all__ = ["Estimator", "Network", "Options", "Run", "Settings", "train"]
+__all__ = ["DensityPredictor", "Estimator", "Network", "Options", "Run", "Settings", "train"]
 
 # Resolved on first use, so that models which are not networks run without importing torch.
 _MODULES = {
     **dict.fromkeys(["Estimator", "Options"], ".estimator"),
     **dict.fromkeys(["Network", "Settings"], ".training"),
+    "DensityPredictor": ".prediction.density",
     "Run": ".run",
     "train": ".runner",
 }

@@ -78,7 +78,9 @@ def train(
 
 
 def predict(
-    run: Annotated[Path, typer.Argument(help="A folder that `edbench train` wrote.")],
+    run: Annotated[
+        Path, typer.Argument(help="A folder that `edbench train` wrote, or `ednet` for densities.")
+    ],
     inputs: Annotated[list[Path], typer.Argument(help="Cubes, SDF, XYZ or SMILES files, or folders.")],
     out: Annotated[
         Path | None, typer.Option(help="A .csv or .parquet file; for densities a .cube file or a folder.")

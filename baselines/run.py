@@ -21,6 +21,7 @@ from .registry import Model, find_model, is_registered
 RECORD_NAME = "run.json"
 PREDICTIONS_NAME = "predictions.parquet"
 FORMAT_VERSION = 1
+SHIPPED = {"ednet": Path(__file__).parent / "trained" / "ednet"}
 
 
 class Result(Stored):
@@ -77,10 +78,12 @@ class Record(Stored):
 
 
 class Run:
-    """A finished run."""
+    """A finished run. A name in `SHIPPED` means our own, unless a folder of that name holds a run."""
 
     def __init__(self, folder: str | PathLike[str]):
         self.folder = Path(folder)
+        if not (self.folder / RECORD_NAME).exists():
+            self.folder = SHIPPED.get(str(folder), self.folder)
         record = Record.read(self.folder)
         if record.result is None:
             raise InputError("this run is unfinished; repeat its command to resume it", folder)

@@ -13,7 +13,8 @@ from torch.nn import functional
 from edbench_datasets.batches import Batch
 
 from ..layers.atoms import AtomEmbedding, Pairs, atom_pairs, gaussians, molecule_numbers
-from ..layers.segments import segment_sum
+from ..layers.linear import Linear
+from ..layers.loops.rows import mixed, picked, summed
 from .electrons import N_DIRECTED, N_PAIR_FEATURES, N_SCALARS
 from .harmonics import products, unit_harmonics
 
@@ -21,6 +22,8 @@ _N_ELEMENTS = 87
 _N_BASES = 24
 _SHORTEST = 1.5
 _NEIGHBOURS = 3.0
+# [2, 8]: which components are of degree 1, and which of degree 2.
+_OF_DEGREE = torch.eye(2)[:, [0] * 3 + [1] * 5]
 
 
 class Graph(NamedTuple):
@@ -63,9 +66,9 @@ class Trunk(nn.Module):
         super().__init__()
         self.cutoff = cutoff
         self.atoms = AtomEmbedding(_N_ELEMENTS, width, 8)
-        self.scalars = nn.Linear(N_SCALARS + extra_scalars, width)
+        self.scalars = Linear(N_SCALARS + extra_scalars, width)
         self.directed = Mix(N_DIRECTED + extra_directed, channels)
-        self.pairs = nn.Linear(_N_BASES + N_PAIR_FEATURES, width)
+        self.pairs = Linear(_N_BASES + N_PAIR_FEATURES, width)
         self.layers = nn.ModuleList(_Layer(width, channels) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
 
@@ -103,7 +106,7 @@ class Mix(nn.Module):
 
     def __init__(self, n_in: int, n_out: int):
         super().__init__()
-        self.vectors, self.tensors = (nn.Linear(n_in, n_out, bias=False) for _ in range(2))
+        self.vectors, self.tensors = (Linear(n_in, n_out, bias=False) for _ in range(2))
 
     def forward(self, directed: Tensor) -> Tensor:
         vectors, tensors = directed.split([3, 5], 1)
@@ -117,7 +120,7 @@ class Product(nn.Module):
 
     def __init__(self, width: int, channels: int, max_degree: int):
         super().__init__()
-        self.scalars, self.directed = nn.Linear(width, 2 * channels), Mix(channels, 2 * channels)
+        self.scalars, self.directed = Linear(width, 2 * channels), Mix(channels, 2 * channels)
         coefficients = torch.tensor(products(2, max_degree) / 3, dtype=torch.float32).flatten(1)
         self.register_buffer("coefficients", coefficients, persistent=False)
 
@@ -125,46 +128,42 @@ class Product(nn.Module):
         factors = torch.cat([self.scalars(scalars)[:, None], self.directed(directed)], 1)
         # With the atoms and channels last, the outer product runs over long rows.
         left, right = factors.unflatten(2, (2, -1)).permute(2, 1, 0, 3).contiguous()
-        product = self.coefficients @ (left[:, None] * right).reshape(self.coefficients.shape[1], -1)
+        product: Tensor = self.coefficients @ (left[:, None] * right).reshape(self.coefficients.shape[1], -1)
         return product.view(-1, *left.shape[1:]).transpose(0, 1)
 
 
 def per_component(gates: Tensor) -> Tensor:
     """[n, 8, channels] from one gate for each degree and channel, [n, 2 * channels]."""
-    vectors, tensors = gates[:, None].chunk(2, 2)
-    return torch.cat([vectors.expand(-1, 3, -1), tensors.expand(-1, 5, -1)], 1)
+    return mixed(_OF_DEGREE.to(gates).T, gates.unflatten(1, (2, -1)))
 
 
 class _Layer(nn.Module):
-    split: Tensor
-
     def __init__(self, width: int, channels: int):
         super().__init__()
         self.sizes = [width, 2 * channels, 2 * channels]
         self.before, self.between = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.ends = nn.Linear(width, 2 * width)
+        self.ends = Linear(width, 2 * width)
         self.shown = Mix(channels, 2 * channels)
-        self.pair = nn.Linear(width + 4 * channels, width)
-        self.message = nn.Linear(width, sum(self.sizes), bias=False)
+        self.pair = Linear(width + 4 * channels, width)
+        self.message = Linear(width, sum(self.sizes), bias=False)
         self.product = Product(width, channels, 2)
-        self.hidden = nn.Linear(width + channels, 2 * width)
-        self.update = nn.Linear(2 * width, width + 2 * channels)
+        self.hidden = Linear(width + channels, 2 * width)
+        self.update = Linear(2 * width, width + 2 * channels)
         self.mix = Mix(channels, channels)
-        self.register_buffer("split", torch.eye(2)[:, [0] * 3 + [1] * 5], persistent=False)
 
     def forward(self, features: Features) -> Features:
         scalars, directed, pairs, graph = features
         senders, receivers, _ = graph.pairs
         ends, shown = self.ends(self.before(scalars)).chunk(2, 1), self.shown(directed).chunk(2, 2)
-        sent, received = shown[0].index_select(0, senders), shown[1].index_select(0, receivers)
-        harmonics = graph.harmonics[:, None, 1:9] * self.split
-        along = [(harmonics @ each).flatten(1) / 2 for each in (sent, received)]
-        joined = ends[0].index_select(0, senders) + ends[1].index_select(0, receivers)
+        sent, received = picked(shown[0], senders), picked(shown[1], receivers)
+        harmonics = graph.harmonics[:, None, 1:9] * _OF_DEGREE.to(graph.harmonics)
+        along = [mixed(harmonics, each).flatten(1) / 2 for each in (sent, received)]
+        joined = picked(ends[0], senders) + picked(ends[1], receivers)
         hidden = functional.silu(self.pair(torch.cat([pairs, *along], 1)) + joined)
         to_scalars, new, passed = self.message(hidden * graph.envelope).split(self.sizes, 1)
-        to_directed = torch.baddbmm(per_component(passed) * sent, harmonics.mT, new.unflatten(1, (2, -1)))
-        scalars = scalars + segment_sum(to_scalars, receivers, len(scalars))
-        directed = directed + segment_sum(to_directed, receivers, len(scalars))
+        to_directed = per_component(passed) * sent + mixed(harmonics.mT, new.unflatten(1, (2, -1)))
+        scalars = scalars + summed(to_scalars, receivers, len(scalars))
+        directed = directed + summed(to_directed, receivers, len(scalars))
 
         normalised = self.between(scalars)
         invariants, product = self.product(normalised, directed).split([1, 8], 1)

@@ -64,7 +64,7 @@ class Reader:
                 raise InputError(error.cause, path) from None
         for record in read_records(others) if others else ():
             molecule = record.molecule()
-            if cause := self._unknown_elements(molecule):
+            if cause := self.unknown_elements(molecule):
                 raise InputError(cause, record.file, record.where)
             yield Sample(molecule)
 
@@ -74,7 +74,7 @@ class Reader:
         given = ["" if value is None else str(value) for value in (self.charge, self.multiplicity)]
         state = charge_and_multiplicity(Entry("", "xyz", "", name, *given), cube.atomic_numbers)
         molecule = Molecule(name, cube.atomic_numbers, cube.positions, *state)
-        if cause := self._unknown_elements(molecule):
+        if cause := self.unknown_elements(molecule):
             raise InputError(cause)
         if "density" not in self.estimator.columns:
             return Sample(molecule)
@@ -95,7 +95,7 @@ class Reader:
             raise InputError(f"no point reaches the density threshold of {origin.threshold}")
         return Sample(molecule, arrange(cloud, origin.spec, origin.num_points))
 
-    def _unknown_elements(self, molecule: Molecule) -> str:
+    def unknown_elements(self, molecule: Molecule) -> str:
         known = self.trained.elements
         unknown = sorted(set(molecule.atomic_numbers.tolist()) - set(known))
         if not unknown or not known or self.estimator.any_element:

@@ -39,6 +39,14 @@ def density_on_grid(primitives: Primitives, weights: Floats, signs: Floats, grid
     return density
 
 
+def sum_on_grid(primitives: Primitives, grid: Grid) -> Floats:
+    """The sum of all the terms, [nx, ny, nz], in float32."""
+    values = np.zeros(grid.shape, np.float32)
+    for tile, amplitudes in _Rows(primitives, primitives.coefficients[:, None], grid).tiles():
+        values[tile] = amplitudes[..., 0]
+    return values
+
+
 def voxels_above(
     primitives: Primitives, weights: Floats, grid: Grid, threshold: float
 ) -> tuple[Ints, Floats]:
