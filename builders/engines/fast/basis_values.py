@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edbench_datasets.arrays import Bools, Floats, Ints
+from edbench_datasets.lanes import WIDTH, kernel, load, minimum, nearest, power_of_two, single, store
 
-from .lanes import WIDTH, kernel, load, minimum, nearest, power_of_two, single, store
 from .powers import AXIS, FIRST, LOWERED, MAX_ORBITAL_MOMENTUM, POWERS
 from .quadrature import BLOCK
 from .shells import Shells

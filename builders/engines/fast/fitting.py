@@ -7,9 +7,9 @@ from scipy.linalg import blas, cholesky, eigh, lapack
 
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.density.basis import Basis
+from edbench_datasets.lanes import WIDTH, double, kernel, load, prefetch, store
 
 from .fitting_shells import batch_shells
-from .lanes import WIDTH, double, kernel, load, prefetch, store
 from .pairs import function_overlaps, number_pairs, primitive_overlaps
 from .shells import AnalyticIntegrals, PlacedShell, Shells, place_shells, shell_size
 from .three_centre import padded_width, three_centre_integrals
