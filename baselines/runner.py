@@ -84,13 +84,28 @@ class Job:
             densities=digest_of(self.generator.plan.model_dump(mode="json")) if self.generator else None,
         )
 
-    def run(self, out: str | PathLike[str], overwrite: bool = False) -> Run:
-        """Do the job in the folder `out`, or resume it there. A finished one is not repeated."""
+    def run(
+        self,
+        out: str | PathLike[str],
+        overwrite: bool = False,
+        *,
+        wait: bool = False,
+        trained: Run | None = None,
+    ) -> Run:
+        """Do the job in the folder `out`, or resume it there. A finished one is not repeated.
+
+        Args:
+            wait: for another process that is at work in the folder, which is otherwise an error.
+            trained: a run of the same model and task, to be scored on this job's data in place of a new fit.
+        """
         folder, world = Path(out), current_world()
-        with _locked(folder) if world.first else nullcontext():
+        with _locked(folder, wait) if world.first else nullcontext():
             needed = world.share(world.first and self._claim(folder, overwrite))
             if needed and is_out_of_fold(self.view):
                 self._cross_validate(folder, overwrite)
+            elif needed and trained:
+                if world.first:
+                    self._score(folder, trained)
             elif needed and (world.first or self.model.distributed):
                 self._fit(folder)
             world.share(None)
@@ -125,7 +140,13 @@ class Job:
         estimator.fit(train, validation, folder)
         seconds = time.perf_counter() - start + estimator.resumed_seconds
         if current_world().first:
-            self._finish(folder, estimator, splits, seconds)
+            self._finish(folder, estimator, splits, seconds, estimator.facts())
+
+    def _score(self, folder: Path, trained: Run) -> None:
+        estimator = trained.load()
+        facts = trained.result.facts | {"trained_at_threshold": trained.plan.origin.threshold}
+        splits = Splits(self.release, self.view, estimator, None)
+        self._finish(folder, estimator, splits, trained.result.seconds, facts)
 
     def _cross_validate(self, folder: Path, overwrite: bool) -> None:
         runs = []
@@ -150,7 +171,9 @@ class Job:
         )
         Record(plan=self.plan, result=result).write(folder)
 
-    def _finish(self, folder: Path, estimator: Estimator, splits: Splits, seconds: float) -> None:
+    def _finish(
+        self, folder: Path, estimator: Estimator, splits: Splits, seconds: float, facts: dict[str, Any]
+    ) -> None:
         estimator.save(folder)
         predictions = splits.predict("test")
         _write_predictions(folder, predictions)
@@ -160,7 +183,7 @@ class Job:
         result = Result(
             parameters=estimator.n_parameters,
             seconds=seconds,
-            facts=estimator.facts(),
+            facts=facts,
             grid=self.release.manifest.grid,
             validation=validation,
             test=score_split(self.release, self.view, "test", predictions),
@@ -194,12 +217,15 @@ def _check_generator(generator: Run, threshold: float | None, columns: tuple[str
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path, wait: bool) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
-        raise InputError("another process is training in this folder", folder) from None
+        if not wait:
+            raise InputError("another process is training in this folder", folder) from None
+        print(f"Waiting for another process that is training in {folder}", file=sys.stderr)
+        lock = FileLock(folder / ".lock").acquire()
     with lock:
         yield
 

@@ -19,11 +19,11 @@ from edbench_baselines.models.x3d import X3D
 from edbench_datasets import Wavefunction, load_dataset
 from edbench_datasets.tasks.catalogue import ED5_TASKS
 
-# Name, network, task, density threshold, the literal network and its neighbour search.
+# Name, network, task, density threshold, molecules a step, the literal network and its neighbour search.
 CASES = (
-    ("PointVector", PointVector, "ed5-oe", 0.05, literal_points.pointvector, literal_points.ball_queries),
-    ("X-3D", X3D, "ed5-oe", 0.05, literal_points.x3d, literal_points.ball_queries),
-    ("HGEGNN", HGEGNN, "ed5-edp", 0.2, literal_graphs.hgegnn, literal_graphs.hgegnn_graph),
+    ("PointVector", PointVector, "ed5-oe", 0.05, 4, literal_points.pointvector, literal_points.ball_queries),
+    ("X-3D", X3D, "ed5-oe", 0.05, 8, literal_points.x3d, literal_points.ball_queries),
+    ("HGEGNN", HGEGNN, "ed5-edp", 0.2, 4, literal_graphs.hgegnn, literal_graphs.hgegnn_graph),
 )
 
 
@@ -34,7 +34,9 @@ def molecule(row, threshold):
 
 
 def step_seconds(network, forward, batch, repeats):
-    optimiser = torch.optim.AdamW([weight for weight in network.parameters() if weight.requires_grad])
+    optimiser = torch.optim.AdamW(
+        [weight for weight in network.parameters() if weight.requires_grad], fused=True
+    )
 
     def step():
         optimiser.zero_grad()
@@ -46,15 +48,16 @@ def step_seconds(network, forward, batch, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batch-size", type=int, default=4, help="molecules a step")
+    parser.add_argument("--batch-size", type=int, help="molecules a step, for every network")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     one_core()
     corpus = load_dataset("edbench", "corpus", split="full", revision="mini")
-    rows = list(corpus.shuffle(seed=0).select(range(arguments.batch_size)))
+    corpus = corpus.shuffle(seed=0)
 
     table = []
-    for name, model, config, threshold, literal, search in CASES:
+    for name, model, config, threshold, batch_size, literal, search in CASES:
+        rows = corpus.select(range(arguments.batch_size or batch_size))
         task = ED5_TASKS[config]
         settings = model.settings("paper", task)
         torch.manual_seed(0)
@@ -66,15 +69,22 @@ def main():
         theirs = step_seconds(twin, partial(literal, twin, neighbours=neighbours), batch, arguments.repeats)
         points = settings.num_points or batch.point_mask.sum().item() / len(batch)
         table.append(
-            [name, f"{points:,.0f}", f"{1e3 * theirs:,.0f}", f"{1e3 * ours:,.0f}", f"{theirs / ours:.1f}"]
+            [
+                name,
+                len(rows),
+                f"{points:,.0f}",
+                f"{1e3 * theirs:,.0f}",
+                f"{1e3 * ours:,.0f}",
+                f"{theirs / ours:.1f}",
+            ]
         )
     report(
         "Training step",
-        f"Forward, backward and AdamW for the `paper` presets, on {len(rows)} molecules of `mini` and one "
-        "core. The literal step pads every ball to 32 neighbours, and gives HGEGNN's first message layer "
-        "each edge's whole input. Both sides get their neighbours ready-made; the authors' code searches "
-        "at every step.",
-        ["network", "points a molecule", "literal, ms", "ours, ms", "ratio"],
+        "Forward, backward and AdamW for the `paper` presets, on molecules of `mini` and one core. The "
+        "literal step is stock torch: it pads every ball to 32 neighbours, and gives HGEGNN's first message "
+        "layer each edge's whole input. Ours also uses compiled loops and NumPy's BLAS. Both sides get their "
+        "neighbours ready-made; the authors' code searches at every step.",
+        ["network", "molecules", "points a molecule", "literal, ms", "ours, ms", "ratio"],
         table,
     )
 

@@ -40,7 +40,8 @@ def nearest(queries: Tensor, points: Tensor | None, limit: int) -> Tensor:
     count = min(limit + among_themselves, tree.n)
     if count == 0:
         return torch.zeros(len(queries), 0, dtype=torch.int32)
-    table = _nearest(tree, queries.numpy(), count, candidates=2 * count)
+    # A lattice point and its six equidistant neighbours need an eighth candidate to show where the tie ends.
+    table = _nearest(tree, queries.numpy(), count, candidates=max(2 * count, 8))
     if among_themselves:
         is_self = table == np.arange(len(table))[:, None]
         # Enough earlier points on the same spot push a query out of its own row.

@@ -31,7 +31,7 @@ class VectorStage(nn.Module):
     def forward(self, features: Tensor, balls: Neighbourhoods) -> Tensor:
         own = balls.at_centres(features)
         if balls.offsets.rows[:, :3].any():
-            differences = balls.at_senders(features).sub_(balls.at_receivers(own))
+            differences = balls.at_senders(features).add_(balls.at_receivers(-own))
             polar, copies = self._lift(differences, balls.offsets), None
             if loops.suit(differences):
                 pooled = PooledVectors.apply(*polar, self.projection, balls.bounds)

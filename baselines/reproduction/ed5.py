@@ -1,6 +1,7 @@
 """The EDBench paper's six main tables, with the floors that it lacks."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from edbench_datasets.scoring.floors import FLOORS
 from edbench_datasets.scoring.reported import REPORTED
@@ -10,19 +11,28 @@ from edbench_datasets.tasks.kinds.retrieval import DIRECTIONS, TOP
 from .table import Row, Table
 
 
+def floor_rows(config: str, threshold: float | None) -> list[Row]:
+    floors = [name for name, floor in FLOORS.items() if floor.tracks(ED5_TASKS[config])]
+    return [Row(f"{name} (floor)", name, config, {"threshold": threshold}, ranked=False) for name in floors]
+
+
+def paper_rows(config: str) -> list[Row]:
+    return [
+        Row(entry.title, entry.model, config, {"threshold": entry.threshold}, entry.metrics)
+        for entry in REPORTED
+        if entry.config == config
+    ]
+
+
 def paper_table(config: str, columns: Mapping[str, str], notes: Sequence[str] = ()) -> Table:
     spec, reported = ED5_TASKS[config], [entry for entry in REPORTED if entry.config == config]
-    thresholds = sorted({entry.threshold or 0.0 for entry in reported})
-    rows = []
-    for threshold in thresholds:
-        choices, group = {"threshold": threshold}, f"Threshold {threshold}" if len(thresholds) > 1 else ""
-        floors = [name for name, floor in FLOORS.items() if floor.tracks(spec)]
-        rows += [Row(f"{name} (floor)", name, config, choices, group=group, ranked=False) for name in floors]
-        rows += [
-            Row(entry.title, entry.model, config, choices, entry.metrics, group=group)
-            for entry in reported
-            if entry.threshold == threshold
-        ]
+    thresholds = dict.fromkeys(entry.threshold for entry in reported)
+    rows = [
+        replace(row, group=f"Threshold {threshold}" if len(thresholds) > 1 else "")
+        for threshold in thresholds
+        for row in (*floor_rows(config, threshold), *paper_rows(config))
+        if row.choices["threshold"] == threshold
+    ]
     caveats = dict.fromkeys(entry.caveat for entry in reported if entry.caveat)
     source = f"Table {reported[0].table} of Xiang et al."
     return Table(f"{spec.title} ({config})", lambda _: rows, columns, source, (*notes, *caveats))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
-from edbench_datasets.cache import atomic_file
+from edbench_datasets.cache import atomic_file, cache_root
 from edbench_datasets.errors import InputError
 from edbench_datasets.scoring.floors import FLOORS
 from edbench_datasets.tasks.kinds import kind_of
@@ -30,6 +31,8 @@ class Page:
         for outcome in self.outcomes:
             groups[outcome.row.group].append(outcome)
         parts = [f"## {self.table.title}", f"`{self.command}`", "\n".join(self._about())]
+        if self.table.champion:
+            return "\n\n".join([*parts, self._comparison(groups)]) + "\n"
         for heading, outcomes in groups.items():
             parts += [
                 f"### {heading}" if heading else "",
@@ -45,16 +48,10 @@ class Page:
             image = f"{_IMAGES}/{self.name}.png"
             self._draw(path.parent / image, *self.table.plot)
             section += f"\n![{self.table.title}]({image})\n"
-        try:
-            old = path.read_text(encoding="utf-8") if path.exists() else ""
-        except UnicodeDecodeError:
-            raise InputError("is not UTF-8 text", path) from None
-        pattern = rf"^## {re.escape(self.table.title)}\n.*?(?=\n##? |\Z)"
-        new, replaced = re.subn(pattern, lambda _: section, old, flags=re.DOTALL | re.MULTILINE)
-        with atomic_file(path) as temporary:
-            temporary.write_text(
-                new if replaced else "\n".join(filter(None, [old, section])), encoding="utf-8"
-            )
+        # Other tables may be writing their sections of the same page.
+        cache_root().mkdir(parents=True, exist_ok=True)
+        with FileLock(cache_root() / "pages.lock"):
+            _replace_section(path, self.table.title, section)
 
     def _about(self) -> list[str]:
         tests = {test.config: test for each in self.outcomes if (test := each.runs[0].result.test)}
@@ -83,14 +80,28 @@ class Page:
             if outcome.row.paper:
                 lines[f"*{outcome.row.title}, paper*"] |= outcome.row.paper
         names = [name for name in self.table.columns if any(name in figures for figures in lines.values())]
-        cells = [
+        return _aligned(
             ["", *(self.table.columns[name] for name in names)],
-            ["---", *["--:"] * len(names)],
-            *([title, *(_cell(figures, name) for name in names)] for title, figures in lines.items()),
-        ]
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        padded = ([title.ljust(first), *map(str.rjust, rest, widths)] for title, *rest in cells)
-        return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+            [[title, *(_cell(figures, name) for name in names)] for title, figures in lines.items()],
+        )
+
+    def _comparison(self, groups: dict[str, list[Outcome]]) -> str:
+        lines, title = [], ""
+        for heading, outcomes in groups.items():
+            kind, test = kind_of(outcomes[0].job.view.spec), outcomes[0].runs[0].result.test
+            name, sign = kind.headline, -1 if kind.higher_is_better else 1
+            ranking = sorted(outcomes, key=lambda each: sign * each.figures[name][0])
+            ours = next((each for each in ranking if each.row.model == self.table.champion), None)
+            title = ours.row.title if ours else title
+            metric = ", ".join(filter(None, [self.table.columns[name], test and test.units[name]]))
+            line = [heading, metric, _cell(ours.figures, name) if ours else ""]
+            for floors in (False, True):
+                rivals = (
+                    each for each in ranking if each is not ours and (each.row.model in FLOORS) == floors
+                )
+                line += _beside(ours, next(rivals, None), name, errors=sign == 1)
+            lines.append(line)
+        return _aligned(["task", "metric", title, "best baseline", "ratio", "best floor", "ratio"], lines)
 
     def _draw(self, path: Path, x: str, y: str) -> None:
         """Ours and the paper's in panels of their own, since the data may differ."""
@@ -116,6 +127,33 @@ class Page:
             axes.set(title=title, xlabel=self.table.columns.get(x, ""), ylabel=self.table.columns[y])
         with atomic_file(path) as temporary:
             figure.savefig(temporary, format="png")
+
+
+def _replace_section(path: Path, title: str, section: str) -> None:
+    try:
+        old = path.read_text(encoding="utf-8") if path.exists() else ""
+    except UnicodeDecodeError:
+        raise InputError("is not UTF-8 text", path) from None
+    pattern = rf"^## {re.escape(title)}\n.*?(?=\n##? |\Z)"
+    new, replaced = re.subn(pattern, lambda _: section, old, flags=re.DOTALL | re.MULTILINE)
+    with atomic_file(path) as temporary:
+        temporary.write_text(new if replaced else "\n".join(filter(None, [old, section])), encoding="utf-8")
+
+
+def _aligned(header: list[str], lines: list[list[str]]) -> str:
+    cells = [header, ["---", *["--:"] * (len(header) - 1)], *lines]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    padded = ([title.ljust(first), *map(str.rjust, rest, widths)] for title, *rest in cells)
+    return "\n".join(f"| {' | '.join(line)} |" for line in padded)
+
+
+def _beside(ours: Outcome | None, rival: Outcome | None, name: str, errors: bool) -> list[str]:
+    """The rival's figure and name and, where the figures are `errors`, its ratio to ours."""
+    if rival is None:
+        return ["", ""]
+    own = ours.figures[name][0] if ours and errors else 0
+    label = f"{_cell(rival.figures, name)} ({rival.row.title.removesuffix(' (floor)')})"
+    return [label, _number(rival.figures[name][0] / own, 3) if own else ""]
 
 
 def _cell(figures: Figures, name: str) -> str:

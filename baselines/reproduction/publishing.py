@@ -45,6 +45,8 @@ def _entries(outcomes: list[Outcome]) -> Iterator[tuple[Outcome, list[Path], Abo
         description = (
             f"`{plan.model}` with the {plan.preset} preset{''.join(f', {each}' for each in changed)}."
         )
+        if (threshold := runs[0].result.facts.get("trained_at_threshold")) is not None:
+            description += f" Trained at threshold {threshold}."
         about = About(
             name=f"{outcome.row.title} ({plan.preset})",
             track=plan.track,

@@ -16,7 +16,7 @@ from edbench_datasets.release.manifest import digest_of
 from edbench_datasets.release.reader import Release
 
 from ..run import Run, is_finished
-from ..runner import Job, train
+from ..runner import Job
 from ..world import current_world
 from .table import Figures, Row, Table
 
@@ -69,7 +69,8 @@ class Study:
                 raise unknown_name("setting", name, sorted(known))
         outcomes = []
         for number, (row, job) in enumerate(zip(rows, jobs, strict=True), 1):
-            seeds = self.seeds if job.model.seeded and not table.measures_cost else 1
+            repeated = job.model.seeded and not table.measures_cost
+            seeds = min(self.seeds, row.most_seeds or self.seeds) if repeated else 1
             place = f"Row {number} of {len(rows)}"
             runs = [self._run(row, seed, place, table.measures_cost) for seed in range(seeds)]
             outcomes.append(Outcome(row, job, runs))
@@ -84,6 +85,8 @@ class Study:
         rows = [row for row in rows if not self.only or row.model in self.only]
         if self.threshold is None:
             return rows
+        if table.champion:
+            raise InputError("this table sets its own thresholds, so it takes no --threshold")
         own = [row for row in rows if row.choices.get("threshold") == self.threshold]
         if len({row.choices.get("threshold") for row in rows}) > 1:
             # The table compares thresholds: keep its rows for this one, or else a row for each model.
@@ -118,15 +121,22 @@ class Study:
         if row.densities:
             choices["densities"] = self._run(*row.densities, place).folder
         job, world = self._job(row, choices), current_world()
-        key = digest_of([job.plan.model_dump(mode="json", exclude={"seed"}), alone])[:8]
+        trained = row.trained_as and self._run(row.trained_as, seed, place)
+        plans = [each.plan.model_dump(mode="json", exclude={"seed"}) for each in (job, trained) if each]
+        key = digest_of([*plans, alone])[:8]
         name = re.sub(r"[^\w+-]", "_", row.model)
         folder = self.folder / row.config / f"{name}-{self.preset}-{key}" / f"seed-{seed}"
         if world.first and not is_finished(folder):
             print(f"{place}: {row.title}, seed {seed}, in {folder}", file=sys.stderr)
             if alone and world.size == 1:
                 with loky.ProcessPoolExecutor(1) as executor:
-                    executor.submit(train, row.model, row.config, folder, **choices).result()
-        return job.run(folder)
+                    executor.submit(_run_job, row.model, row.config, choices, folder).result()
+        # Another table may be at work on the same run.
+        return job.run(folder, wait=True, trained=trained)
+
+
+def _run_job(model: str, config: str, choices: Mapping[str, Any], folder: Path) -> None:
+    Job(model, config, **choices).run(folder, wait=True)
 
 
 def _figures_of(run: Run) -> dict[str, float]:

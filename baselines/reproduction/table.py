@@ -20,6 +20,8 @@ class Row:
         densities: the row, and its seed, whose predicted densities this one trains on.
         group: rows of one group make one Markdown table. Within it, rows of one title make one line.
         ranked: whether it may go on a leaderboard.
+        most_seeds: a limit on the study's number of seeds.
+        trained_as: the row whose trained models this one scores, in place of training its own.
     """
 
     title: str
@@ -31,6 +33,8 @@ class Row:
     densities: "tuple[Row, int] | None" = None
     group: str = ""
     ranked: bool = True
+    most_seeds: int | None = None
+    trained_as: "Row | None" = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Table:
     paper_release: the name of the release that they were measured on.
     plot: the figures on the x and y axes; `row` puts the rows side by side.
     measures_cost: one seed, and a fresh process for each run, so that its peak memory is its own.
+        champion: a model. Each group is then one line: its headline metric, the best other's and the best
+            floor's.
     """
 
     title: str
@@ -53,3 +59,4 @@ class Table:
     paper_release: str = "paper"
     plot: tuple[str, str] | None = None
     measures_cost: bool = False
+    champion: str | None = None
