@@ -47,15 +47,21 @@ def write_space(folder: Path, release: Release, operators: Sequence[str], daily_
     """A Space's files: these two packages and the public release. Answers and entries never go into it."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError("is not an empty folder, and what it holds would be published too", folder)
+    on_hub = release.location.startswith(HUB_PREFIX)
+    # First, because it fails without Gradio, and a half-written folder would be refused the next time.
+    texts = _texts(release.name, release.location if on_hub else "release", operators, daily_limit)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
     packages = {"edbench_datasets": Path(edbench_datasets.__file__), "edbench_leaderboard": Path(__file__)}
     for name, module in packages.items():
         shutil.copytree(module.parent, folder / name, ignore=shutil.ignore_patterns("__pycache__", "mini"))
-    location = release.location
-    if not location.startswith(HUB_PREFIX):
-        location = "release"
-        for path in (MANIFEST_NAME, *release.manifest.files):
-            (folder / location / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(release.file(path), folder / location / path)
+    for path in () if on_hub else (MANIFEST_NAME, *release.manifest.files):
+        (folder / "release" / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(release.file(path), folder / "release" / path)
+
+
+def _texts(release_name: str, location: str, operators: Sequence[str], daily_limit: int) -> dict[str, str]:
     settings = {
         "title": "EDBench leaderboard",
         "sdk": "gradio",
@@ -64,14 +70,12 @@ def write_space(folder: Path, release: Release, operators: Sequence[str], daily_
         "app_file": "app.py",
         "hf_oauth": True,
     }
-    card = _CARD.format(name=release.name, volume=VOLUME)
-    files = {
+    card = _CARD.format(name=release_name, volume=VOLUME)
+    return {
         "README.md": f"---\n{yaml.safe_dump(settings, sort_keys=False)}---\n\n{card}",
         "app.py": _APP.format(release=location, operators=list(operators), daily_limit=daily_limit),
         "requirements.txt": "".join(f"{name}=={version(name)}\n" for name in _dependencies()),
     }
-    for name, text in files.items():
-        (folder / name).write_text(text, encoding="utf-8")
 
 
 def _dependencies() -> list[str]:
