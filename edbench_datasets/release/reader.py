@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..cache import cached_folder
+from ..cache import cache_root, cached_folder
 from ..density.wavefunction import Wavefunction
 from ..errors import InputError, unknown_name
 from ..parallel import local_executor
@@ -169,8 +169,7 @@ class Release:
                     writer.write_table(group)
                     advance(len(group))
 
-        key = digest_of([view.fingerprint, view.scheme, view.threshold, view.num_points, split])
-        return cached_folder(f"splits/{view.config}-{split}-{key[:16]}", fill) / "rows.arrow"
+        return cached_folder(_cache_key(view, split), fill) / "rows.arrow"
 
     def rows(
         self, view: Origin, split: str, executor: Executor | None = None, *, clouds: bool = True
@@ -254,6 +253,14 @@ class Release:
                 f"release {self.name} keeps only the points with density >= {spec.threshold} for "
                 f"{view.config}, so it cannot give threshold {view.threshold}"
             )
+        default = self.view(view.config)
+        thinner = view.threshold > spec.threshold or (
+            view.threshold == spec.threshold and view.num_points > DEFAULT_POINTS
+        )
+        if thinner and stored_split and (cache_root() / _cache_key(default, stored_split)).is_dir():
+            # These give the same rows as the orbitals do, and sooner.
+            cached = map(pa.table, self.table(default, stored_split).to_batches())
+            return derive.rows_from_clouds(cached, spec, executor, view.threshold, view.num_points)
         corpus = self._read(CORPUS, ids)
         return derive.rows_from_corpus(
             corpus, spec, self.manifest.grid, executor, view.threshold, view.num_points
@@ -267,3 +274,8 @@ class Release:
         columns: Sequence[str] | None = None,
     ) -> Iterator[pa.Table]:
         return read_shards(map(self.intact_file, self.shards(config, split)), ids, columns)
+
+
+def _cache_key(view: Origin, split: str) -> str:
+    digest = digest_of([view.fingerprint, view.scheme, view.threshold, view.num_points, split])
+    return f"splits/{view.config}-{split}-{digest[:16]}"

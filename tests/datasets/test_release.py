@@ -12,6 +12,7 @@ from support.releases import small_corpus, write_release
 from edbench_datasets.cli import main
 from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.errors import InputError
+from edbench_datasets.release import derive
 from edbench_datasets.release.derive import frame_of
 from edbench_datasets.release.export import export
 from edbench_datasets.release.fingerprint import ContentHash
@@ -124,6 +125,17 @@ def test_a_release_without_shards_equals_its_export(tmp_path, file_format):
         assert derived == stored
     stock = datasets.load_dataset(str(tmp_path / "full"), "ed5-mer", split="test", cache_dir=tmp_path / "hf")
     assert stock["candidates"] == derived["candidates"].to_pylist()
+
+
+@pytest.mark.parametrize("config", ["ed5-mer-rotated", "ed5-edp"])
+def test_cached_clouds_give_the_same_views_as_the_orbitals(tmp_path, monkeypatch, config):
+    monkeypatch.setenv("EDBENCH_CACHE", str(tmp_path / "cache"))
+    lean = Release(write_release(tmp_path / "lean", small_corpus(24), [config], shards=False))
+    views = [lean.view(config, threshold=0.15), lean.view(config, num_points=3000)]
+    from_orbitals = [pa.concat_tables(lean.rows(view, "test")) for view in views]
+    lean.arrow_file(lean.view(config), "test")
+    monkeypatch.delattr(derive, "rows_from_corpus")
+    assert [lean.table(view, "test") for view in views] == from_orbitals
 
 
 def test_one_row_is_the_row_that_its_split_has(tmp_path):
