@@ -83,7 +83,7 @@ class Leaderboard:
     def standings(self, board: Board) -> Standings:
         if not board.archived:
             self._seed(board.view)
-        return Standings(board, self.store.entries(board.key))
+        return Standings(board, self.store.entries(board))
 
     def entry(self, entry_id: int) -> tuple[Board, Entry]:
         entry = self._entry(entry_id)
@@ -137,7 +137,7 @@ class Leaderboard:
         self.require_answers()
         for board in self.boards_in_use():
             marker = self.marker(board.view)
-            for entry in self.store.entries(board.key):
+            for entry in self.store.entries(board):
                 old = entry.result
                 with _staging() as staged:
                     if old.has_predictions:

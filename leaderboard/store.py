@@ -102,8 +102,8 @@ class Store:
     def run_file(self, run: str, part: RunPart) -> Path:
         return self.folder / "runs" / run_name(run, part)
 
-    def entries(self, board: BoardKey) -> list[Entry]:
-        return self._select("board = ?", str(board))
+    def entries(self, board: Board | BoardKey) -> list[Entry]:
+        return self._select("board = ?", str(board.key if isinstance(board, Board) else board))
 
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._select("id = ?", entry_id)), None) if 0 < entry_id < 2**63 else None
