@@ -29,7 +29,7 @@ def singular_weights(points: Tensor, table: Tensor, radius: float, size: int) ->
     padded = functional.pad(table.long(), (0, size - table.shape[1]))
     found, points = padded > 0, points.double()
     offsets = (points[padded.where(found, padded[:, :1]) - 1] - points[: len(table), None]) / radius
-    weights = torch.linalg.svd(offsets, full_matrices=False).U
+    weights: Tensor = torch.linalg.svd(offsets, full_matrices=False).U
     weights[:, 0] += (weights * ~found[..., None]).sum(1)
     return weights[:, : table.shape[1]]
 

@@ -93,7 +93,7 @@ class Page:
             ranking = sorted(outcomes, key=lambda each: sign * each.figures[name][0])
             ours = next((each for each in ranking if each.row.model == self.table.champion), None)
             title = ours.row.title if ours else title
-            metric = ", ".join(filter(None, [self.table.columns[name], test and test.units[name]]))
+            metric = ", ".join(filter(None, [self.table.columns[name], test.units[name] if test else ""]))
             line = [heading, metric, _cell(ours.figures, name) if ours else ""]
             for floors in (False, True):
                 rivals = (

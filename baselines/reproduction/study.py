@@ -121,7 +121,7 @@ class Study:
         if row.densities:
             choices["densities"] = self._run(*row.densities, place).folder
         job, world = self._job(row, choices), current_world()
-        trained = row.trained_as and self._run(row.trained_as, seed, place)
+        trained = self._run(row.trained_as, seed, place) if row.trained_as else None
         plans = [each.plan.model_dump(mode="json", exclude={"seed"}) for each in (job, trained) if each]
         key = digest_of([*plans, alone])[:8]
         name = re.sub(r"[^\w+-]", "_", row.model)

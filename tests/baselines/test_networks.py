@@ -48,6 +48,15 @@ STRUCTURE_MODELS = [GeoFormer, EquiformerV2, HGEGNN]
 MOLECULES = [toy_molecule(0, 7), toy_molecule(1, 2), toy_molecule(2, 4), toy_molecule(3, 5)]
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """With many, the compiled loops would be left out."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 def small(model, **changes):
     """In float64, with every weight moved off its initial value so that no zero or one hides a term."""
     torch.manual_seed(0)
@@ -188,14 +197,34 @@ def test_fast_and_literal_agree_in_outputs_gradients_and_statistics(model, chang
     assert_close(fast.eval()(batch), LITERAL[model](literal.eval(), batch), rtol=1e-9, atol=1e-9)
 
 
-def test_empty_neighbourhoods_keep_pointvectors_float32_gradients_accurate():
-    exact = small(PointVector, radii=(0.1, 0.2, 0.3, 0.35), neighbours=32)
+@pytest.mark.parametrize("width", [4, 16])
+def test_empty_neighbourhoods_keep_pointvectors_float32_gradients_accurate(width):
+    exact = small(PointVector, width=width, radii=(0.1, 0.2, 0.3, 0.35), neighbours=32)
     rounded = copy.deepcopy(exact).float()
     for network in (exact, rounded):
         network(inputs(network)).square().sum().backward()
     assert_close(gradients(rounded), gradients(exact), rtol=1e-2, atol=1e-3, check_dtype=False)
     # Adam would scale any residue up to a full step, and the running statistics would lag behind it.
     assert not any(stage.offset.norm.bias.grad.any() for stage in rounded.stages)
+
+
+@pytest.mark.parametrize("model", SMALL)
+def test_the_compiled_loops_agree_with_torch_in_float32(model, monkeypatch):
+    looped, _ = from_preset(model, "cpu", 1)
+    plain, batch = copy.deepcopy(looped), inputs(looped)
+
+    def step(network):
+        torch.manual_seed(1)
+        outputs = network(batch)
+        (outputs - 1).square().mean().backward()
+        return outputs, torch.cat([each.flatten() for each in gradients(network).values()])
+
+    outputs, gradient = step(looped)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 64)
+    expected, expected_gradient = step(plain)
+    assert not torch.equal(gradient, expected_gradient)
+    assert_close(outputs, expected, rtol=1e-3, atol=1e-4)
+    assert (gradient - expected_gradient).norm() < 1e-2 * expected_gradient.norm()
 
 
 def gradients(network):
