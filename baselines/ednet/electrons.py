@@ -1,6 +1,7 @@
 """What one GFN2-xTB calculation tells the network about a molecule's electrons. Atomic units."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ N_SCALARS, N_DIRECTED, N_PAIR_FEATURES = 3 * _N_DENSITIES + 3, _N_DENSITIES + 1,
 _SMEARING = 2.4
 
 
-def describe(molecule: Molecule) -> Arrays:
+def describe(molecule: Molecule, calculation: tuple[Any, Any] | None = None) -> Arrays:
     """Six densities are described: the total, the spin, and two blends each of the top and bottom orbitals.
 
     Returns:
@@ -38,7 +39,7 @@ def describe(molecule: Molecule) -> Arrays:
         levels: [2 * N_LEVELS], rising, with the alpha HOMO at N_LEVELS - 1. Missing ones repeat the last.
         populations: [atoms, 2 * N_LEVELS, 3]: those orbitals' s, p and d populations.
     """
-    calculator, result = converge(molecule)
+    calculator, result = calculation or converge(molecule)
     (n_alpha, n_beta), occupations = occupy(result, molecule.multiplicity)
     levels, orbitals, overlap = (
         result[name] for name in ("orbital-energies", "orbital-coefficients", "overlap-matrix")

@@ -1,0 +1,57 @@
+"""The character of the orbitals around the Fermi level, atom by atom, from a GFN2-xTB calculation."""
+
+from typing import Any
+
+import numpy as np
+
+from edbench_datasets.molecules.checks import pair_distances
+from edbench_datasets.molecules.molecule import Molecule
+
+from ..gfn2 import occupy
+from ..representations.store import Arrays
+from .harmonics import XYZ
+
+WINDOW = 8
+"""Orbitals kept on each side of the Fermi level."""
+
+
+def describe_orbitals(molecule: Molecule, calculator: Any, result: Any) -> Arrays:
+    """xTB's errors differ between sigma bonds, pi bonds and lone pairs, which populations do not tell apart.
+
+    Returns:
+        window: [2 * WINDOW]: rising levels, with the alpha HOMO at WINDOW - 1. Missing ones are infinite.
+        characters: [atoms, 2 * WINDOW, 9]: an orbital's s, p and d populations; its overlap populations with
+            heavy atoms and with hydrogens; and its p part's square along the atom's bonds, within the plane
+            of its second neighbours, weighted by that direction's occupation, and times its s part.
+    """
+    (n_alpha, _), occupations = occupy(result, molecule.multiplicity)
+    levels, every, overlap = (
+        result[name] for name in ("orbital-energies", "orbital-coefficients", "overlap-matrix")
+    )
+    shells = calculator.get("orbital-map")
+    atoms, momenta = calculator.get("shell-map")[shells], calculator.get("angular-momenta")[shells]
+    on_atom = np.eye(len(molecule.positions))[atoms].T
+    wanted = np.arange(n_alpha - WINDOW, n_alpha + WINDOW)
+    window = wanted.clip(0, len(levels) - 1)
+    orbitals = every[:, window]
+    populations = [(on_atom * (momenta == each)) @ (orbitals * (overlap @ orbitals)) for each in range(3)]
+    hydrogen, between = molecule.atomic_numbers[atoms] == 1, overlap * (atoms[:, None] != atoms)
+    shared = [on_atom @ (orbitals * ((between * side) @ orbitals)) for side in (~hydrogen, hydrogen)]
+
+    lobes = np.zeros((len(on_atom), 3, len(levels)))
+    lobes[atoms[momenta == 1][::3]] = every[momenta == 1].reshape(-1, 3, len(levels))[:, XYZ]
+    filled = (lobes * occupations.sum(axis=0)) @ lobes.mT
+    lobes = lobes[..., window]
+    distances = pair_distances(molecule.positions)
+    directions = (molecule.positions - molecule.positions[:, None]) / distances[..., None]
+    near, second = np.exp(-((distances / 3.4) ** 6)), np.exp(-((distances - 4.5) ** 2))
+    forms = [(directions.mT * weights[:, None]) @ directions for weights in (near, second / 2)]
+    squares = [(lobes * (form @ lobes)).sum(axis=1) for form in (*forms, filled)]
+    spherical = (on_atom * (momenta == 0)) @ orbitals
+    hybrid = spherical * (near[:, None] @ directions @ lobes)[:, 0]
+    return {
+        "window": np.pad(levels, 1, constant_values=(-np.inf, np.inf))[
+            wanted.clip(-1, len(levels)) + 1
+        ].astype(np.float32),
+        "characters": np.stack([*populations, *shared, *squares, hybrid], axis=2, dtype=np.float32),
+    }
