@@ -23,12 +23,11 @@ class NetworkEstimator(Estimator):
     """Subclass it, with a `network`, `tracks` and `kinds`, to add work before or after the training loop."""
 
     network: ClassVar[type[Network]]
-    learner_class: ClassVar[type[Learner]] = Learner
     seeded = needs_validation = distributed = True
 
     def __init__(self, origin: Origin, settings: Settings, seed: int):
         super().__init__(origin, settings, seed)
-        self.learner = self.learner_class(self.network, self.task, settings, seed)
+        self.learner = Learner(self.network, self.task, settings, seed)
         self._facts: dict[str, Any] = {}
 
     @classmethod

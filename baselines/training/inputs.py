@@ -23,19 +23,12 @@ _ALIGNMENT = 8
 
 
 class Inputs:
-    """One table's batches. Building it runs `network.prepare` on every molecule, unless given `prepared`."""
+    """One table's batches. Building it runs `network.prepare` on every molecule."""
 
-    def __init__(
-        self,
-        rows: pa.Table,
-        task: TaskSpec,
-        settings: Settings,
-        network: Network,
-        prepared: "Prepared | None" = None,
-    ):
+    def __init__(self, rows: pa.Table, task: TaskSpec, settings: Settings, network: Network):
         self.rows, self.task, self.settings = rows, task, settings
-        self._prepared = prepared
-        if prepared is None and type(network).prepare is not Network.prepare:
+        self._prepared: Prepared | None = None
+        if type(network).prepare is not Network.prepare:
             with torch.no_grad(), progress("Preparing molecules", len(rows), transient=True) as advance:
 
                 def prepare(molecule: Batch) -> tuple[str, dict[str, Tensor]]:
