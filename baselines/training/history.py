@@ -9,8 +9,6 @@ from edbench_datasets.cache import atomic_file
 
 from .network import Settings
 
-_PLATEAU_EPOCHS, _PLATEAU_FACTOR = 15, 0.8
-
 
 class Epoch(NamedTuple):
     """`figure` is the validation figure that selects, and `learning_rate` the last step's."""
@@ -34,7 +32,7 @@ class History:
         self._waited += 1
         if not self.best or self._key(epoch) < self._key(self.epochs[self.best - 1]):
             self.best, self._waited = len(self.epochs), 0
-        elif self._waited > _PLATEAU_EPOCHS:
+        elif self._waited > self.settings.plateau[0]:
             self._plateaus, self._waited = self._plateaus + 1, 0
 
     @property
@@ -50,7 +48,7 @@ class History:
             remaining = (1 + math.cos(math.pi * done / (settings.epochs * steps_per_epoch))) / 2
             rate = final + (first - final) * remaining
         else:
-            rate = max(first * _PLATEAU_FACTOR**self._plateaus, final)
+            rate = max(first * settings.plateau[1] ** self._plateaus, final)
         return rate * min(1, (done + 1) / max(settings.warmup_steps, 1))
 
     def last_line(self) -> str:

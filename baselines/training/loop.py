@@ -91,6 +91,7 @@ class Trainer:
         objective = learner.objective.shared_loss if self.world.size > 1 else learner.objective.loss
         torch.manual_seed(np.random.default_rng([learner.seed, number, self.world.rank]).integers(2**62))
         module.train()
+        parameters = list(module.parameters())
         total, rate = torch.zeros((), device=learner.device), 0.0
         for step, labelled in zip(
             range(self.n_steps), self.train.for_training(self.order, number), strict=False
@@ -103,7 +104,7 @@ class Trainer:
             self.optimiser.zero_grad()
             loss.backward()
             if self.settings.clip_norm:
-                nn.utils.clip_grad_norm_(module.parameters(), self.settings.clip_norm, foreach=True)
+                nn.utils.clip_grad_norm_(parameters, self.settings.clip_norm, foreach=True)
             self.optimiser.step()
             total += loss.detach()
             advance(1)
@@ -164,9 +165,10 @@ class _Batches:
         self.inputs, self.learner = inputs, learner
 
     def __iter__(self) -> Iterator[Batch]:
-        return (
-            batch.to(self.learner.device) for batch in self.inputs.in_order(self.learner.settings.batch_size)
-        )
+        for batch in self.inputs.in_order(self.learner.settings.batch_size):
+            if self.learner.task.kind == "regression":
+                batch.extras["scaled_label"] = self.learner.objective.scaled(batch.label)
+            yield batch.to(self.learner.device)
 
 
 def _figure_name(learner: Learner) -> str:
@@ -197,4 +199,4 @@ def _optimiser(network: nn.Module, settings: Settings) -> torch.optim.Optimizer:
         {"params": [each for each in trained if each.ndim > 1], "weight_decay": settings.weight_decay},
         {"params": [each for each in trained if each.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, settings.learning_rate, fused=True)
+    return torch.optim.Adam(groups, settings.learning_rate, fused=True, **settings.adam)

@@ -54,6 +54,16 @@ class Settings(Options):
     patience: int | None = Field(default=None, ge=1)
     mixed_precision: bool = True
 
+    @property
+    def plateau(self) -> tuple[int, float]:
+        """The epochs without a better figure that the `plateau` schedule allows, and its factor."""
+        return 15, 0.8
+
+    @property
+    def adam(self) -> dict[str, Any]:
+        """Further arguments of `torch.optim.Adam`."""
+        return {"decoupled_weight_decay": True}
+
 
 class Network(nn.Module):
     """A model for the training loop, built as `cls(n_outputs, **settings.architecture)`.
@@ -79,7 +89,10 @@ class Network(nn.Module):
         return Settings()
 
     def calibrate(self, batches: Iterable[Batch]) -> None:
-        """Set buffers from the training molecules, once, before the first step. The labels are unscaled."""
+        """Set buffers from the training molecules, once, before the first step.
+
+        The labels are unscaled. For regression, `extras["scaled_label"]` is what `forward` should return.
+        """
 
     def prepare(self, molecule: Batch) -> dict[str, Tensor]:
         """Work that no epoch changes, such as neighbour lists, for a batch of one molecule on the CPU.

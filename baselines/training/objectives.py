@@ -50,10 +50,13 @@ class Objective(ABC):
     def predictions(self, rows: pa.Table, outputs: list[Floats]) -> pa.Table:
         """From each row's outputs."""
 
-    def _error(self, outputs: Tensor, label: Tensor) -> Tensor:
+    def scaled(self, label: Tensor) -> Tensor:
         shift, scale = (torch.from_numpy(each).to(label) for each in (self.shift, self.scale))
+        return (label - shift) / scale
+
+    def _error(self, outputs: Tensor, label: Tensor) -> Tensor:
         measure = functional.l1_loss if self.settings.loss == "mae" else functional.mse_loss
-        return measure(outputs, (label - shift) / scale)
+        return measure(outputs, self.scaled(label))
 
 
 class Regression(Objective):
