@@ -7,6 +7,7 @@ import torch
 
 from edbench_datasets.batches import Batch
 from edbench_datasets.density.cloud import Cloud
+from edbench_datasets.tasks.spec import STRUCTURE_COLUMNS
 
 
 def toy_molecule(seed, n_atoms, radius=0.9):
@@ -37,7 +38,19 @@ def toy_molecule(seed, n_atoms, radius=0.9):
 
 def batch_for(network, molecules, num_points=None):
     """A batch with the network's prepared tensors, in its precision. Short clouds are padded with point 0."""
-    singles = [_single(str(number), molecule, num_points) for number, molecule in enumerate(molecules)]
+    return _joined(network, [_single(str(number), each, num_points) for number, each in enumerate(molecules)])
+
+
+def batch_of_structures(network, molecules):
+    """The same for `Molecule`s, which have no clouds."""
+    singles = []
+    for molecule in molecules:
+        tensors = {name: torch.tensor(getattr(molecule, name))[None] for name in STRUCTURE_COLUMNS}
+        singles.append(Batch([molecule.id], **tensors, atom_mask=tensors["atomic_numbers"] > 0))
+    return _joined(network, singles)
+
+
+def _joined(network, singles):
     prepared = [network.prepare(single) for single in singles]
     tensors = [
         {name: value[0] for name, value in vars(single).items() if torch.is_tensor(value)}
