@@ -5,12 +5,12 @@ import scipy.linalg
 
 from edbench_datasets.arrays import Floats
 
-_STEPS, _RIDGE = 8, 0.3
+_STEPS = 8
 # In Debye: errors beyond this count by their size, not their square.
 _ROBUST = 0.3
 
 
-def fit_dipole(dipoles: Floats, vectors: Floats, magnitudes: Floats) -> Floats:
+def fit_dipole(dipoles: Floats, vectors: Floats, magnitudes: Floats, ridge: float) -> Floats:
     """Weights [features] for `vectors` [n, 3, features], by Gauss-Newton steps from zero."""
     weights = np.zeros(vectors.shape[-1], np.float32)
     for _ in range(_STEPS):
@@ -18,8 +18,8 @@ def fit_dipole(dipoles: Floats, vectors: Floats, magnitudes: Floats) -> Floats:
         errors = magnitudes - lengths
         trust = (1 + (errors / _ROBUST) ** 2) ** -0.25
         design = (slopes * trust[:, None]).astype(float)
-        normal = design.T @ design + _RIDGE * np.eye(len(weights))
-        step = scipy.linalg.solve(normal, design.T @ (trust * errors) - _RIDGE * weights, assume_a="pos")
+        normal = design.T @ design + ridge * np.eye(len(weights))
+        step = scipy.linalg.solve(normal, design.T @ (trust * errors) - ridge * weights, assume_a="pos")
         weights += step.astype(np.float32)
     return weights
 

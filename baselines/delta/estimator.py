@@ -1,11 +1,12 @@
 """The model `delta-xtb`.
 
-Frontier levels are the mean of two corrections: the networks', and a kernel model's for the orbitals that the
+Frontier levels are a blend of two corrections: the networks', and a kernel model's for the orbitals that the
 networks pick. The dipole's vector is corrected first, and its length after that. Any other label, such as the
 spin splitting, is a kernel model of the features of the whole complex.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import Field
 
 from edbench_datasets.arrays import Floats
 from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.release.origin import Origin
 from edbench_datasets.scoring.floors import label_matrix, label_predictions
 from edbench_datasets.tasks.spec import Label, TaskSpec
 
@@ -22,6 +24,7 @@ from ..estimator import Estimator, Options
 from ..representations.rows import molecules_of, share_of
 from ..representations.store import Arrays, digest, stored
 from . import xtb
+from .choices import Choices, trial_rows
 from .dipole import fit_dipole, linearised
 from .features import Features, features_of
 from .levels import fit_levels, predict_levels
@@ -31,6 +34,8 @@ from .scaling import fit_scaling, scaled
 _LEVELS = [Label(name=name, unit="eV") for name in ("homo", "lumo", "gap")]
 _DIPOLE = Label(name="dipole_magnitude", unit="D")
 _PREDICTED_AT_ONCE = 2048
+# The first of each is the one taken without a search.
+_KERNEL_SHARES, _DIPOLE_RIDGES = (0.5, 0.0, 0.25, 0.75, 1.0), (0.3, 0.03, 3.0)
 # The features of the rows that were last trained on, which the next fold mostly shares.
 _recent: dict[str, Features] = {}
 
@@ -38,10 +43,13 @@ _recent: dict[str, Features] = {}
 class DeltaOptions(Options):
     """Attributes:
     networks: how many are averaged.
+    search: choose the regularisers, kernel widths, blend and epochs on some of the training rows.
+    epochs: of a network. The search tries half and twice as many too.
     fraction: of the training rows to learn from, for learning curves.
     """
 
     networks: int = Field(default=1, ge=1, le=32)
+    search: bool = True
     epochs: int = Field(default=40, ge=1, le=10_000)
     fraction: float = Field(default=1.0, gt=0, le=1)
 
@@ -49,6 +57,10 @@ class DeltaOptions(Options):
 class DeltaXtb(Estimator):
     seeded = True
     settings: DeltaOptions
+
+    def __init__(self, origin: Origin, settings: DeltaOptions, seed: int):
+        super().__init__(origin, settings, seed)
+        self._choices = Choices()
 
     @classmethod
     def preset(cls, name: str, task: TaskSpec) -> Options:
@@ -66,8 +78,15 @@ class DeltaXtb(Estimator):
 
     def fit(self, train: pa.Table, validation: pa.Table | None, folder: Path) -> None:
         train = share_of(train, self.settings.fraction)
-        self.weights = {"training_rows": np.array(len(train))}
-        self._estimates(_features(molecules_of(train), remember=True), label_matrix(train))
+        molecules, answers = molecules_of(train), label_matrix(train)
+        features = _features(molecules, remember=True)
+        rows, n_held = trial_rows(molecules, self.seed)
+        self._choices, self.weights = Choices(n_held), {}
+        if self.settings.search and n_held:
+            self._estimates(Features(*(each[rows] for each in features)), answers[rows])
+        self._choices.n_held, self.weights = 0, {}
+        self._estimates(features, answers)
+        self.weights["training_rows"] = np.array(len(train))
 
     def predict(self, rows: pa.Table) -> pa.Table:
         molecules = molecules_of(rows)
@@ -78,7 +97,7 @@ class DeltaXtb(Estimator):
         return label_predictions(self.task, rows, predicted)
 
     def facts(self) -> dict[str, Any]:
-        return {"training_rows": int(self.weights["training_rows"])}
+        return {"training_rows": int(self.weights["training_rows"]), "chosen": self._choices.chosen}
 
     def _estimates(self, features: Features, answers: Floats | None) -> Floats:
         """[rows, labels]. Given `answers`, each stage is fitted before it is used."""
@@ -96,7 +115,7 @@ class DeltaXtb(Estimator):
                 estimates[:, [place]] = self._dipole(features, whole, known)
             elif label not in _LEVELS:
                 estimates[:, [place]] = self._corrected(
-                    f"label {place}", whole, np.zeros((len(whole), 1)), known
+                    f"label {place}", whole, np.zeros((len(whole), 1)), known, label.name
                 )
         return estimates
 
@@ -105,40 +124,83 @@ class DeltaXtb(Estimator):
         spins = 1 if np.array_equal(*features.orbitals.transpose(2, 0, 1, 3, 4)) else 2
         levels = features.levels[:, :, :spins].reshape(len(whole), 2, -1)
         orbitals = self._scaled("orbitals", features.orbitals[:, :, :spins].reshape(*levels.shape, -1))
-        outputs = []
-        for number in range(self.settings.networks):
-            if answers is not None:
-                targets = np.full((len(whole), len(_LEVELS)), np.nan)
-                targets[:, kinds] = answers
-                seed = self.seed * 32 + number
-                self._keep(
-                    f"network {number}",
-                    fit_levels(levels, orbitals, whole, targets, self.settings.epochs, seed),
-                )
-            outputs.append(predict_levels(self._kept(f"network {number}"), levels, orbitals, whole))
+        inputs = levels, orbitals, whole
+        networks = (
+            [self._kept(f"network {number}") for number in range(self.settings.networks)]
+            if answers is None
+            else self._fit_networks(inputs, kinds, answers)
+        )
+        outputs = (predict_levels(each, *inputs) for each in networks)
         frontier, chosen = (np.mean(each, axis=0) for each in zip(*outputs, strict=True))
         picked = np.column_stack([(chosen[:, :, None] @ orbitals).reshape(len(whole), -1), whole])
         kernel = self._corrected(
             "levels", picked, _with_gap((chosen * levels).sum(axis=-1))[:, kinds], answers
         )
-        return (_with_gap(frontier)[:, kinds] + kernel) / 2
+
+        def blended(share: float) -> Floats:
+            return (1 - share) * _with_gap(frontier)[:, kinds] + share * kernel
+
+        if answers is not None:
+            held = self._choices.held
+            share = self._choices.pick(
+                "kernel share", _KERNEL_SHARES, lambda each: (blended(each) - answers)[held]
+            )
+            self.weights["kernel share"] = np.array(share)
+        return blended(float(self.weights.get("kernel share", _KERNEL_SHARES[0])))
+
+    def _fit_networks(
+        self, inputs: tuple[Floats, Floats, Floats], kinds: list[int], answers: Floats
+    ) -> list[Arrays]:
+        choices, usual = self._choices, self.settings.epochs
+        targets = np.full((len(answers), len(_LEVELS)), np.nan)
+        targets[:, kinds] = answers
+
+        @cache
+        def fitted(epochs: int, number: int) -> Arrays:
+            levels, orbitals, whole, known = (each[choices.learning] for each in (*inputs, targets))
+            return fit_levels(levels, orbitals, whole, known, epochs, self.seed * 32 + number)
+
+        def errors(epochs: int) -> Floats:
+            frontier, _ = predict_levels(fitted(epochs, 0), *(each[choices.held] for each in inputs))
+            return _with_gap(frontier)[:, kinds] - answers[choices.held]
+
+        epochs = choices.pick("epochs", (usual, -(-usual // 2), 2 * usual), errors)
+        networks = [fitted(epochs, number) for number in range(self.settings.networks)]
+        for number, network in enumerate(networks):
+            self._keep(f"network {number}", network)
+        return networks
 
     def _dipole(self, features: Features, whole: Floats, answers: Floats | None) -> Floats:
+        dipoles, vectors = features.dipole, features.vectors
         if answers is not None:
-            self.weights["dipole weights"] = fit_dipole(features.dipole, features.vectors, answers[:, 0])
-        lengths, slopes = linearised(features.dipole, features.vectors, self.weights["dipole weights"])
+            learning, held, magnitudes = self._choices.learning, self._choices.held, answers[:, 0]
+
+            @cache
+            def fitted(ridge: float) -> Floats:
+                return fit_dipole(dipoles[learning], vectors[learning], magnitudes[learning], ridge)
+
+            def errors(ridge: float) -> Floats:
+                return linearised(dipoles[held], vectors[held], fitted(ridge))[0] - magnitudes[held]
+
+            self.weights["dipole weights"] = fitted(
+                self._choices.pick("vector ridge", _DIPOLE_RIDGES, errors)
+            )
+        lengths, slopes = linearised(dipoles, vectors, self.weights["dipole weights"])
         corrected = self._corrected(
             "dipole", np.column_stack([slopes, lengths, whole]), lengths[:, None], answers
         )
         return np.maximum(corrected, 0)
 
-    def _corrected(self, name: str, inputs: Floats, estimates: Floats, answers: Floats | None) -> Floats:
-        """`estimates` plus a kernel model of their errors, which on its own rows is all but exact."""
+    def _corrected(
+        self, name: str, inputs: Floats, estimates: Floats, answers: Floats | None, title: str = ""
+    ) -> Floats:
+        """`estimates` plus a kernel model of their errors. After the final fit, nothing reads the result."""
         inputs = self._scaled(f"{name} inputs", inputs)
-        if answers is None:
-            return estimates + predict_ridge(self._kept(name), inputs)
-        self._keep(name, fit_ridge(inputs, answers - estimates))
-        return answers
+        if answers is not None:
+            self._keep(name, fit_ridge(title or name, inputs, answers - estimates, self._choices))
+            if not self._choices.n_held:
+                return answers
+        return estimates + predict_ridge(self._kept(name), inputs)
 
     def _scaled(self, name: str, values: Floats) -> Floats:
         if not self._kept(name):

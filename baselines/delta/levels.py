@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from edbench_datasets.arrays import Floats
 
+from ..layers.linear import Linear
 from ..representations.store import Arrays
 
 _WIDTH, _BATCH, _RATE, _DECAY = 64, 64, 6e-3, 0.1
@@ -21,10 +22,10 @@ class LevelNetwork(nn.Module):
     def __init__(self, n_orbital: int, n_whole: int):
         super().__init__()
         self.orbital, self.whole = (
-            nn.Linear(n_orbital, _WIDTH + 2),
+            Linear(n_orbital, _WIDTH + 2),
             nn.Linear(n_whole, _WIDTH + 2, bias=False),
         )
-        self.hidden, self.shift = nn.Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, 2)
+        self.hidden, self.shift = Linear(_WIDTH, _WIDTH), nn.Linear(_WIDTH, 2)
 
     def forward(
         self, levels: Tensor, orbitals: Tensor, whole: Tensor, softness: float = _LAST_SOFTNESS

@@ -11,7 +11,9 @@ from support.exits import refusal, succeed
 
 from edbench_baselines import train
 from edbench_baselines.delta import xtb
+from edbench_baselines.delta.choices import Choices, trial_rows
 from edbench_baselines.delta.features import features_of
+from edbench_baselines.delta.ridge import fit_ridge
 from edbench_baselines.kernels.distances import shared_distances
 from edbench_baselines.representations.bags import Bags
 from edbench_baselines.reproduction import TABLES, find_table
@@ -68,6 +70,39 @@ def test_delta_xtb_learns_one_target(release, tmp_path, target):
         for each in ("delta-xtb", "mean")
     ]
     assert errors[0] < errors[1]
+
+
+def test_the_trial_holds_out_whole_formulas():
+    molecules = [made_up(seed) for seed in range(60)]
+    rows, n_held = trial_rows(molecules, 0)
+    assert (sorted(rows), n_held) == (list(range(60)), 12)
+    fluorines = np.array([(molecules[row].atomic_numbers == 9).sum() for row in rows])
+    assert np.count_nonzero(np.diff(fluorines)) == len(set(fluorines)) - 1
+
+
+def test_the_trial_regularises_noisy_labels_more_and_never_learns_from_held_rows():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(400, 2)).astype(np.float32)
+    ridges = []
+    for noise in (0, 1):
+        choices, targets = Choices(100), np.sin(features[:, :1]) + random.normal(0, noise, (400, 1))
+        assert len(fit_ridge("toy", features, targets, choices)["points"]) == 300
+        ridges.append(choices.chosen["toy ridge"])
+    assert ridges == [1e-3, 1e-1]
+
+
+def test_a_run_records_what_its_training_rows_chose(release, tmp_path):
+    searched, fixed = (
+        train(
+            "delta-xtb", "tm-gsspin", tmp_path / str(each), release=release, fold=0, settings={"search": each}
+        )
+        for each in (True, False)
+    )
+    chosen, usual = searched.result.facts["chosen"], fixed.result.facts["chosen"]
+    assert chosen.keys() == usual.keys() >= {"epochs", "kernel share", "vector ridge", "splitting ridge"}
+    assert chosen != usual
+    assert searched.load().weights["kernel share"] == chosen["kernel share"]
+    assert len(searched.load().weights["levels/points"]) == 36
 
 
 def test_the_structure_track_hides_the_spin(release, tmp_path):
@@ -131,7 +166,7 @@ def test_a_learning_curve_falls(tmp_path):
 @pytest.mark.parametrize("name", [name for name in TABLES if name.startswith("tmc-")])
 def test_every_row_is_a_valid_job(release, name):
     rows = [row for row in find_table(name).rows(1) if row.config == "tm-gsspin"]
-    jobs = [Job(row.model, row.config, release=release, **row.choices) for row in rows]
+    jobs = [Job(row.model, row.config, release=release, preset="paper", **row.choices) for row in rows]
     tracks = {row.model: job.plan.track for row, job in zip(rows, jobs, strict=True)}
     assert name != "tmc-orbitals" or (tracks["krr-slatm"], tracks["krr-spahm"]) == (
         "structure",
