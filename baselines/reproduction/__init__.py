@@ -19,9 +19,11 @@ TABLES = {
     "points": ".ablations:POINTS",
     "generated": ".ablations:GENERATED",
     "efficiency": ".ablations:EFFICIENCY",
+    "ednet": ".ednet:EDNET",
     "tmc-orbitals": ".metals:ORBITALS",
     "tmc-dipole": ".metals:DIPOLE",
     "tmc-splitting": ".metals:SPLITTING",
+    "tmc-networks": ".metals:NETWORKS",
     "tmc-learning-curves": ".metals:LEARNING_CURVES",
     "tmc-timings": ".metals:TIMINGS",
 }

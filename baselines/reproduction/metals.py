@@ -1,19 +1,31 @@
-"""The tables of Cho et al. A model learns all of a dataset's labels in one run, which the tables share."""
+"""The tables of Cho et al.
+
+A network has a run for each label, as theirs do. Any other model learns all of a dataset's labels in one run,
+which the tables share.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from edbench_datasets.scoring.reported_metals import REPORTED_METALS
 
 from ..kernels.timing import PAPER_SECONDS, Stopwatch
-from ..registry import MODELS, model_name
+from ..registry import model_name
 from .table import Figures, Row, Table
 
 DATASETS = {"tm-gsspin": "TM-GSspin+", "tm-photo": "tmPHOTO", "octa-mk": "Octa-MK"}
-_TITLES = {entry.model: entry.title for entry in REPORTED_METALS if entry.table} | {"delta-xtb": "Δ-xTB"}
+_TITLES = {entry.model: entry.title for entry in REPORTED_METALS if entry.table} | {
+    "3dmol-local": "3DMol, local",
+    "3dmol-qs-local": "3DMol-QS, local",
+    "mace-equivariant": "MACE, equivariant",
+    "mace-qs-equivariant": "MACE-QS, equivariant",
+    "delta-xtb": "Δ-xTB",
+}
 _BLIND_TO_SPIN = {
     entry.model for entry in REPORTED_METALS if entry.config == "tm-gsspin" and entry.track == "structure"
-}
+} | {"3dmol-local", "mace-equivariant"}
+_NETWORKS = [model for model in _TITLES if model.startswith(("3dmol", "mace"))]
 _LEVELS = {"mae_homo": "HOMO", "mae_lumo": "LUMO", "mae_gap": "gap"}
 _KERNEL_NOTE = "Inner folds choose each kernel model's kernel, width and regulariser."
 
@@ -25,6 +37,7 @@ def _row(model: str, config: str, group: str, local: bool = False, **choices: An
         for entry in REPORTED_METALS
         if (entry.title, entry.config) == (title, config)
         for name, figure in entry.metrics.items()
+        if "target" not in choices or name == f"mae_{choices['target']}"
     }
     if model in _BLIND_TO_SPIN:
         choices["track"] = "structure"
@@ -33,8 +46,14 @@ def _row(model: str, config: str, group: str, local: bool = False, **choices: An
     return Row(title, model, config, choices, paper, group=group)
 
 
-def _floor(config: str, group: str) -> Row:
-    return Row("mean (floor)", "mean", config, group=group, ranked=False)
+def _rows(model: str, config: str, group: str, labels: Sequence[str]) -> list[Row]:
+    if model in _NETWORKS:
+        return [_row(model, config, group, target=label) for label in labels]
+    return [_row(model, config, group)]
+
+
+def _floor(config: str, group: str, **choices: Any) -> Row:
+    return Row("mean (floor)", "mean", config, choices, group=group, ranked=False)
 
 
 def _table(title: str, number: int, configs: Sequence[str], columns: dict[str, str], unit: str) -> Table:
@@ -45,7 +64,8 @@ def _table(title: str, number: int, configs: Sequence[str], columns: dict[str, s
     rows, notes = [], [f"Figures are out-of-fold MAEs in {unit}. {_KERNEL_NOTE}"]
     for config in configs:
         rows.append(_floor(config, DATASETS[config]))
-        rows += [_row(model, config, DATASETS[config]) for model in models if model in MODELS]
+        for model in models:
+            rows += _rows(model, config, DATASETS[config], [name.removeprefix("mae_") for name in columns])
         best = []
         for name, heading in columns.items():
             error, model = min(
@@ -62,12 +82,24 @@ def _splitting_rows(seeds: int) -> list[Row]:
     rows = []
     for config, group in (("tm-gsspin", "TM-GSspin+"), ("octa-mk-splitting", "Octa-MK")):
         rows.append(_floor(config, group))
-        for model in (model for model in _TITLES if model in MODELS and model != "mace-dipole"):
-            rows.append(_row(model, config, group))
+        for model in (model for model in _TITLES if model != "mace-dipole"):
+            rows += _rows(model, config, group, ["splitting"])
             if model.startswith("krr-") and model != "krr-spahm":
                 rows.append(_row(model, config, group, local=True))
     spinless = {"track": "structure", "target": "splitting"}
     return [*rows, Row("Δ-xTB, without the spin", "delta-xtb", "tm-gsspin", spinless, group="TM-GSspin+")]
+
+
+def _network_rows(seeds: int) -> list[Row]:
+    rows = []
+    for config, label, models in (
+        ("tm-gsspin", "homo", [model for model in _NETWORKS if model != "mace-dipole"]),
+        ("tm-gsspin", "dipole_magnitude", ["mace-dipole"]),
+        ("octa-mk", "homo", ["3dmol", "3dmol-qs"]),
+    ):
+        rows.append(_floor(config, DATASETS[config], fold=0, target=label))
+        rows += [_row(model, config, DATASETS[config], fold=0, target=label) for model in models]
+    return [replace(row, ranked=False) for row in rows]
 
 
 def _curve_rows(seeds: int) -> list[Row]:
@@ -112,8 +144,16 @@ SPLITTING = Table(
     "Section 4.1 of Cho et al.",
     (
         f"Figures are out-of-fold MAEs in kcal/mol. {_KERNEL_NOTE}",
-        "On TM-GSspin+, SPAHM and Δ-xTB read the ground state's multiplicity, which all but gives the sign.",
+        "On TM-GSspin+, SPAHM, QS and Δ-xTB read the ground state's spin, which all but gives the sign.",
     ),
+    "tmc",
+)
+NETWORKS = Table(
+    "3DMol and MACE on one fold",
+    _network_rows,
+    {"mae_homo": "HOMO", "mae_dipole_magnitude": "dipole"},
+    "Tables 2 and 3 of Cho et al.",
+    ("Figures are MAEs in eV and Debye. Ours are on fold 0 alone; the paper's are means over ten folds.",),
     "tmc",
 )
 LEARNING_CURVES = Table(
