@@ -1,13 +1,18 @@
 """The tables run here with toy networks under the paper's names, but for the slow test."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from filelock import FileLock
+from safetensors.numpy import load_file
 
 from edbench_baselines import Run, registry
-from edbench_baselines.reproduction import TABLES, find_table
+from edbench_baselines.reproduction import TABLES, ednet, find_table
+from edbench_baselines.reproduction.study import Study
 from edbench_baselines.runner import Job
 from edbench_baselines.training.history import History
 from edbench_datasets.cli import main
@@ -118,11 +123,55 @@ def test_generated_densities_replace_the_stored_ones(reproduce, toys, small_rele
     assert pq.read_table(plain.predictions)["total_energy"] != expected
 
 
+def test_ednet_stands_beside_the_best_rivals_and_is_trained_once(reproduce, toys, monkeypatch, tmp_path):
+    kept = ("ed5-oe from structure", "ed5-edp at 0.05", "ed5-edp at 0.2")
+    rows = [row for row in ednet.EDNET.rows(2) if row.group in kept]
+    monkeypatch.setattr(ednet, "EDNET", replace(ednet.EDNET, rows=lambda _: rows))
+    members = {"regression": "geoformer", "field": "hgegnn"}
+    stand_in = classmethod(lambda _, task: registry.find_model(members[task.kind], task.kind))
+    monkeypatch.setattr("edbench_baselines.ednet.family.EDNet.for_task", stand_in)
+    lines = lines_of(reproduce("ednet", "--seeds", 2, "--reference", tmp_path / "reference"))
+
+    def errors(pattern, config, threshold):
+        chosen = runs_in(tmp_path, pattern)
+        return [
+            run.result.test.metrics["mae"]
+            for run in chosen
+            if (run.plan.origin.config, run.plan.origin.threshold) == (config, threshold)
+        ]
+
+    ours, (rival,) = errors("ednet-*", "ed5-edp", 0.2), errors("hgegnn-*", "ed5-edp", 0.2)
+    floor = min(errors("mean-*", "ed5-edp", 0.2) + errors("promolecule-*", "ed5-edp", 0.2))
+    _, _, baseline, over_baseline, _, over_floor = lines["ed5-edp at 0.2"]
+    assert list(lines)[2:] == list(kept)
+    assert (len(ours), baseline.split()[1]) == (2, "(HGEGNN)")
+    assert float(over_baseline) == pytest.approx(rival / np.mean(ours), rel=5e-3)
+    assert float(over_floor) == pytest.approx(floor / np.mean(ours), rel=5e-3)
+    assert ours != errors("ednet-*", "ed5-edp", 0.05)
+    weights = tmp_path.glob("runs/ed5-edp/ednet-*/seed-0/model.safetensors")
+    low, high = (load_file(path) for path in weights)
+    np.testing.assert_equal(low, high)
+    entries = [path.read_text() for path in tmp_path.glob("reference/*/entry.json")]
+    assert sorted("Trained at threshold 0.05" in entry for entry in entries) == [False, False, True]
+
+
+def test_a_study_waits_for_a_run_that_another_holds(small_release, tmp_path, capsys):
+    study = Study(str(small_release), "cpu", 1, tmp_path, only=("mean",))
+    (first,) = study.run(find_table("ocs"))
+    with ThreadPoolExecutor(1) as executor:
+        with FileLock(first.runs[0].folder / ".lock"):
+            second = executor.submit(study.run, find_table("ocs"))
+            while not second.done() and "Waiting" not in capsys.readouterr().err:
+                wait([second], 0.05)
+            assert not second.done()
+        assert second.result()[0].figures == first.figures
+
+
 @pytest.mark.parametrize("preset", ["cpu", "paper"])
 def test_every_row_of_the_ed5_tables_is_a_valid_job(small_release, preset):
     release = Release(small_release)
     tables = [table for table in map(find_table, TABLES) if table.paper_release == "paper"]
-    assert len(tables) == 10
+    assert len(tables) == 11
     for row in (row for table in tables for row in table.rows(3)):
         assert (
             Job(row.model, row.config, release=release, preset=preset, **row.choices).plan.model == row.model
@@ -135,6 +184,7 @@ def test_every_row_of_the_ed5_tables_is_a_valid_job(small_release, preset):
         ("edb", "did you mean 'edp'"),
         ("ec --only hgegnn", "unknown model of this table"),
         ("ec --set epoch=1", "did you mean 'epochs'"),
+        ("ednet --threshold 0.3", "sets its own thresholds"),
         ("ec --data board", "where --submit sends"),
     ],
 )
