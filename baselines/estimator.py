@@ -80,6 +80,11 @@ class Estimator(ABC):
         return list(self.task.tracks[self.task.track(None)])
 
     @property
+    def assumes_neutral(self) -> bool:
+        """Whether its answer for an ion would be that for another, neutral molecule."""
+        return False
+
+    @property
     def n_parameters(self) -> int:
         return sum(array.size for array in self.weights.values())
 

@@ -17,8 +17,6 @@ from ..representations.store import Arrays, stored
 from .harmonics import XYZ, products
 
 _CACHE_NAME = "ednet-xtb-1"
-N_LEVELS = 6
-"""Orbitals kept on each side of the Fermi level."""
 # The frontier is a blend of orbitals within about these energies, so that degenerate ones weigh alike.
 _FRONTIER_WIDTHS = (0.005, 0.03)
 _N_DENSITIES = 2 + 2 * len(_FRONTIER_WIDTHS)
@@ -36,8 +34,6 @@ def describe(molecule: Molecule, calculation: tuple[Any, Any] | None = None) -> 
             and of the other atoms' potential.
         pair_features: [atoms, atoms, N_PAIR_FEATURES]: each density's overlap population, and the bond order.
         charges: [atoms]. dipole: [3], as (x, y, z), about the origin of the positions.
-        levels: [2 * N_LEVELS], rising, with the alpha HOMO at N_LEVELS - 1. Missing ones repeat the last.
-        populations: [atoms, 2 * N_LEVELS, 3]: those orbitals' s, p and d populations.
     """
     calculator, result = calculation or converge(molecule)
     (n_alpha, n_beta), occupations = occupy(result, molecule.multiplicity)
@@ -77,15 +73,12 @@ def describe(molecule: Molecule, calculation: tuple[Any, Any] | None = None) -> 
         potential[:, 0],
         np.full(n_atoms, 0.1 / (0.05 + levels[n_alpha] - levels[n_beta - 1])),
     ]
-    window = np.arange(n_alpha - N_LEVELS, n_alpha + N_LEVELS).clip(0, len(levels) - 1)
     measured = {
         "scalars": np.column_stack(scalars),
         "directed": np.concatenate([directed, potential[:, 1:, None]], axis=2),
         "pair_features": pairs.transpose(1, 2, 0) * (1 - np.eye(n_atoms))[..., None],
         "charges": result["charges"],
         "dipole": result["dipole"],
-        "levels": levels[window],
-        "populations": populations[..., window].mT,
     }
     return {name: values.astype(np.float32) for name, values in measured.items()}
 

@@ -36,6 +36,10 @@ class PropertyModel(Estimator):
             raise InputError(f"{cause}; ednet needs {MAX_THRESHOLD} or less")
 
     @property
+    def assumes_neutral(self) -> bool:
+        return "density" in self.columns
+
+    @property
     def n_parameters(self) -> int:
         return sum(values.size for name, values in self.weights.items() if name.endswith("coefficients"))
 

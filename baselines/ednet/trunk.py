@@ -1,4 +1,4 @@
-"""The equivariant network that every EDNet model shares.
+"""The equivariant network that refines xTB's picture of each atom and pair.
 
 An atom has scalars [N, width] and directed features [N, 8, channels], of degrees 1 and 2. A pair of atoms has
 scalars alone. Nothing changes under shifts, and the directed features follow rotations and reflections.
@@ -49,36 +49,18 @@ class Features(NamedTuple):
 
 
 class Trunk(nn.Module):
-    """Args:
-    cutoff: in Bohr.
-    extra_scalars, extra_directed: the channels of further inputs on each atom.
-    """
-
-    def __init__(
-        self,
-        width: int = 64,
-        channels: int = 16,
-        layers: int = 3,
-        cutoff: float = 5.5,
-        extra_scalars: int = 0,
-        extra_directed: int = 0,
-    ):
+    def __init__(self, width: int, channels: int, layers: int, cutoff: float):
         super().__init__()
         self.cutoff = cutoff
         self.atoms = AtomEmbedding(_N_ELEMENTS, width, 8)
-        self.scalars = Linear(N_SCALARS + extra_scalars, width)
-        self.directed = Mix(N_DIRECTED + extra_directed, channels)
+        self.scalars = Linear(N_SCALARS, width)
+        self.directed = Mix(N_DIRECTED, channels)
         self.pairs = Linear(_N_BASES + N_PAIR_FEATURES, width)
         self.layers = nn.ModuleList(_Layer(width, channels) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
 
-    def forward(
-        self, batch: Batch, scalars: Tensor | None = None, directed: Tensor | None = None
-    ) -> Features:
-        """`batch.extras` holds what `electrons.describe` gives.
-
-        The further inputs are [N, extra_scalars] and [N, 8, extra_directed], with values of about one.
-        """
+    def forward(self, batch: Batch) -> Features:
+        """`batch.extras` holds what `electrons.describe` gives."""
         mask, extras = batch.atom_mask, batch.extras
         pairs = atom_pairs(batch, self.cutoff, with_self=False)
         lengths = pairs.vectors.norm(dim=1, keepdim=True)
@@ -91,8 +73,8 @@ class Trunk(nn.Module):
         scaled = (lengths / _SHORTEST).log() / lengths.new_tensor(self.cutoff / _SHORTEST).log()
         bases = gaussians(scaled - torch.linspace(0, 1, _N_BASES).to(scaled), 2 / _N_BASES)
         features = Features(
-            self.atoms(batch) + self.scalars(_joined(extras["scalars"][mask], scalars)),
-            self.directed(_joined(2 * extras["directed"][mask], directed)),
+            self.atoms(batch) + self.scalars(extras["scalars"][mask]),
+            self.directed(2 * extras["directed"][mask]),
             self.pairs(2 * torch.cat([bases, bonding], 1)),
             graph,
         )
@@ -171,7 +153,3 @@ class _Layer(nn.Module):
         change, gates = updates.split(self.sizes[:2], 1)
         directed = directed + self.mix(product + per_component(gates) * directed)
         return Features(scalars + change, directed, pairs + hidden, graph)
-
-
-def _joined(own: Tensor, further: Tensor | None) -> Tensor:
-    return own if further is None else torch.cat([own, further], -1)

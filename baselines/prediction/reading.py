@@ -76,6 +76,10 @@ class Reader:
         molecule = Molecule(name, cube.atomic_numbers, cube.positions, *state)
         if cause := self.unknown_elements(molecule):
             raise InputError(cause)
+        if molecule.charge and self.estimator.assumes_neutral:
+            raise InputError(
+                "this model reads every density as a neutral molecule's; use the structure track"
+            )
         if "density" not in self.estimator.columns:
             return Sample(molecule)
         steps, known = (

@@ -146,6 +146,13 @@ def test_a_cube_is_matched_with_its_own_structure(trained, release, tmp_path, ca
     assert [row["density"] == row["structure"] for row in rows] == [True, False] * 2
 
 
+def test_the_density_track_refuses_an_ion(trained, release, tmp_path):
+    cube = cube_of(release, release.index("ed5-ec")["id"][0].as_py(), tmp_path)
+    assert "as a neutral molecule's" in refusal(
+        "predict", trained("ed5-ec", "density").folder, cube, "--charge", "1"
+    )
+
+
 def test_a_cube_in_other_units_is_refused_by_name(trained, release, tmp_path):
     run = trained("ed5-mm", "density")
     name = pq.read_table(run.predictions)["id"][0].as_py()

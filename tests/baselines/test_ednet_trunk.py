@@ -42,7 +42,7 @@ def test_polynomials_and_products_agree_with_the_harmonics():
 def test_features_follow_a_rotation_with_a_reflection_and_a_shift(multiplicity):
     turn, directions = -Rotation.random(rng=1).as_matrix(), random_directions()
     torch.manual_seed(0)
-    trunk = Trunk()
+    trunk = Trunk(32, 16, 2, 5.5)
     with torch.no_grad():
         plain, moved = (
             trunk(described_batch(each, multiplicity)) for each in (POSITIONS, POSITIONS @ turn.T + 3)
