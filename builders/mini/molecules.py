@@ -46,6 +46,8 @@ PAPER_ELEMENTS = frozenset(
 MAX_HEAVY_ATOMS = 20
 MOLECULES = 2000
 SPARES = 60
+# The fast engine had not converged on these after 80 s. Each gives its place to the next spare of its spin.
+UNCONVERGED = ("nci-4013", "nci-4883", "nci-1923-triplet", "nci-1933-triplet", "nci-4014-triplet")
 MOLECULES_PER_ELEMENT = 12
 # The multiplicities of every ten molecules.
 BLOCK = (1,) * 8 + (2, 3)
@@ -63,23 +65,31 @@ class Compound:
 
 
 def write_mini_molecules(path: Path, *, count: int = MOLECULES, spares: int = SPARES, seed: int = 0) -> None:
-    """Write `count` molecules as an SDF, then `spares` for any that fail; both are multiples of 10.
+    """Write `count` molecules as an SDF. `count` and `spares` are multiples of 10.
 
     The order is shuffled, and every ten records hold eight singlets, a doublet and a triplet.
     """
     rng = np.random.default_rng(seed)
     with quiet_rdkit(), atomic_file(path) as temporary, Chem.SDWriter(str(temporary)) as writer:
         drawn = _embedded(_in_order_of_choice(eligible_compounds(), rng))
-        for size in (count, spares):
-            compounds = list(islice(drawn, size))
-            if len(compounds) < size:
-                raise EDBenchError(f"too few eligible molecules for {count + spares:,}", NCI_LIST)
-            for compound, multiplicity in _with_multiplicities(compounds, rng):
-                graph = _radical(compound.graph, rng) if multiplicity == 2 else compound.graph
-                graph.SetProp("_Name", f"nci-{compound.number}{ID_SUFFIXES[multiplicity]}")
-                graph.SetProp("charge", "0")
-                graph.SetProp("multiplicity", str(multiplicity))
-                writer.write(graph)
+        chosen, reserve = (list(_records(drawn, size, rng)) for size in (count, spares))
+        for graph in chosen:
+            if graph.GetProp("_Name") in UNCONVERGED:
+                spins = [spare.GetProp("multiplicity") for spare in reserve]
+                graph = reserve.pop(spins.index(graph.GetProp("multiplicity")))
+            writer.write(graph)
+
+
+def _records(drawn: Iterator[Compound], count: int, rng: np.random.Generator) -> Iterator[Chem.Mol]:
+    compounds = list(islice(drawn, count))
+    if len(compounds) < count:
+        raise EDBenchError("too few eligible molecules", NCI_LIST)
+    for compound, multiplicity in _with_multiplicities(compounds, rng):
+        graph = _radical(compound.graph, rng) if multiplicity == 2 else compound.graph
+        graph.SetProp("_Name", f"nci-{compound.number}{ID_SUFFIXES[multiplicity]}")
+        graph.SetProp("charge", "0")
+        graph.SetProp("multiplicity", str(multiplicity))
+        yield graph
 
 
 def eligible_compounds() -> list[Compound]:

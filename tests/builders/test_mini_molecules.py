@@ -29,14 +29,22 @@ def checked_molecules(path, **options):
 
 
 def test_a_small_draw_reads_back_and_repeats(tmp_path):
-    assert len(checked_molecules(tmp_path / "a.sdf", count=20, spares=10)) == 30
+    assert len(checked_molecules(tmp_path / "a.sdf", count=20, spares=10)) == 20
     write_mini_molecules(tmp_path / "b.sdf", count=20, spares=10)
     assert (tmp_path / "a.sdf").read_bytes() == (tmp_path / "b.sdf").read_bytes()
 
 
+def test_an_unconverged_molecule_gives_its_place_to_a_spare_of_its_spin(tmp_path, monkeypatch):
+    before = [each.id for each in checked_molecules(tmp_path / "a.sdf", count=10, spares=10)]
+    (triplet,) = (name for name in before if name.endswith("-triplet"))
+    monkeypatch.setattr("edbench_builders.mini.molecules.UNCONVERGED", (triplet,))
+    after = [each.id for each in checked_molecules(tmp_path / "b.sdf", count=10, spares=10)]
+    assert [old for old, new in zip(before, after, strict=True) if old != new] == [triplet]
+
+
 @pytest.mark.slow
 def test_the_whole_draw_is_diverse_and_its_classes_are_alike(tmp_path):
-    molecules = checked_molecules(tmp_path / "a.sdf")[:2000]
+    molecules = checked_molecules(tmp_path / "a.sdf")
     assert len({scaffold(parent(Chem.MolFromSmiles(each.smiles))) for each in molecules}) > 550
     spins = np.array([each.multiplicity for each in molecules])
     sizes = np.array([(each.atomic_numbers > 1).sum() for each in molecules])
