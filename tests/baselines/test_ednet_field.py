@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+from support.exits import succeed
+
+from edbench_baselines import DensityPredictor, Run, train
+from edbench_baselines.ednet.deformation import Deformation
+from edbench_baselines.ednet.expansion import Expansion
+from edbench_baselines.prediction.reading import rows_of
+from edbench_datasets.columns import list_column, row_arrays
+from edbench_datasets.density.cube import read_cube
+from edbench_datasets.density.grid import Grid
+from edbench_datasets.density.promolecule import promolecule_density
+from edbench_datasets.errors import InputError
+from edbench_datasets.molecules.molecule import Molecule
+
+WATER = Molecule("water", np.array([8, 1, 1]), np.array([[0, 0, 0.2], [0.1, 1.44, -0.9], [0, -1.44, -0.9]]))
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return Run("ednet").load()
+
+
+def at_points(model, molecules, points):
+    rows = rows_of(molecules, []).append_column("points", list_column(points, np.float32))
+    return row_arrays(model.predict(rows)["density"])
+
+
+def test_an_expansion_is_the_same_at_points_and_on_a_grid_and_has_its_integral():
+    torch.manual_seed(0)
+    expansion = Expansion(
+        torch.zeros(3).long(), torch.randn(3, 3), torch.tensor([0.6, 2]), torch.randn(3, 16, 2)
+    )
+    grid = Grid.around(expansion.centres.numpy(), 0.4, 6)
+    values = expansion.on_grid(grid).ravel()
+    points = torch.tensor(grid.points()[None], dtype=torch.float32)
+    assert expansion.at(points)[0].numpy() == pytest.approx(values, abs=2e-4)
+    assert values.sum() * 0.4**3 == pytest.approx(expansion.integrals(1).item(), abs=2e-3)
+
+
+@pytest.mark.parametrize(("charge", "multiplicity"), [(0, 1), (1, 2), (-1, 2), (0, 3)])
+def test_any_weights_conserve_the_electron_count(shipped, charge, multiplicity):
+    torch.manual_seed(0)
+    network = Deformation(1)
+    for parameter in network.parameters():
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    rows = rows_of([replace(WATER, charge=charge, multiplicity=multiplicity)], [])
+    batch = next(shipped.learner.inputs(rows).in_order(1))
+    on_atoms, on_bonds = (each.integrals(1).item() for each in network.expansions(batch))
+    assert abs(on_bonds) > 1e-3
+    assert on_atoms + on_bonds == pytest.approx(-charge, abs=1e-5)
+
+
+def test_the_density_moves_with_the_molecule_whatever_the_order_of_atoms_and_the_batch(shipped):
+    points, turn = np.random.default_rng(0).normal(size=(200, 3)), -Rotation.random(rng=0).as_matrix()
+    moved = Molecule("moved", WATER.atomic_numbers[::-1], WATER.positions[::-1] @ turn.T + 5)
+    other = Molecule("nitrogen", np.array([7, 7]), np.array([[0, 0, 0], [0, 0, 2.07]]))
+    (alone,) = at_points(shipped, [WATER], [points])
+    _, together = at_points(shipped, [other, moved], [points[:9], points @ turn.T + 5])
+    assert together == pytest.approx(alone, rel=1e-4, abs=2e-5)
+
+
+def test_a_grid_holds_the_values_of_its_points(shipped):
+    field = DensityPredictor()(WATER)
+    assert field.values.ravel() == pytest.approx(
+        at_points(shipped, [WATER], [field.points()])[0], rel=1e-4, abs=1e-5
+    )
+
+
+def test_a_lone_atom_has_a_density():
+    field = DensityPredictor()(Molecule("oxygen", np.array([8]), np.zeros((1, 3)), 0, 3), spacing=0.08)
+    assert field.values.sum() * 0.08**3 == pytest.approx(8, abs=0.1)
+
+
+def test_the_shipped_model_is_far_closer_to_psi4_than_the_promolecule(data_dir, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cube = sorted((data_dir / "golden" / "ed5-layout").rglob("*Dt.cube"))[0]
+    true = read_cube(cube)
+    succeed("predict", "ednet", cube, "--out", "density.cube")
+    predicted = read_cube(tmp_path / "density.cube")
+    points = Grid.around(true.positions).points()
+    free = promolecule_density(true.atomic_numbers, true.positions, points).reshape(true.values.shape)
+    assert np.abs(predicted.values - true.values).sum() < np.abs(free - true.values).sum() / 10
+
+
+def test_the_shipped_model_is_small_and_refuses_elements_that_it_never_met():
+    assert sum(path.stat().st_size for path in Run("ednet").folder.iterdir()) <= 5e6
+    with pytest.raises(InputError, match="holds Li, which the model never met"):
+        DensityPredictor()(Molecule("salt", np.array([3, 9]), np.array([[0, 0, 0], [0, 0, 3.0]])))
+
+
+def test_training_beats_the_promolecule_and_a_folder_of_that_name_comes_first(
+    small_release, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    settings = {"epochs": 3, "warmup_steps": 2, "architecture.layers": 1, "architecture.width": 16}
+    trained = train("ednet", "ed5-edp", "ednet", release=small_release, settings=settings)
+    floor = train("promolecule", "ed5-edp", "floor", release=small_release)
+    assert trained.result.validation.metrics["mae"] < 0.8 * floor.result.validation.metrics["mae"]
+    assert Run("ednet").plan == trained.plan
