@@ -54,4 +54,6 @@ def _fermi(levels: Floats, n_electrons: int) -> Floats:
         occupations: Floats = expit((potential - levels) / _ATTEMPTS[0][0])
         return occupations
 
-    return filled(brentq(lambda potential: filled(potential).sum() - n_electrons, levels[0] - 1, levels[-1]))
+    return filled(
+        brentq(lambda potential: filled(potential).sum() - n_electrons, levels[0] - 1, levels[-1] + 1)
+    )

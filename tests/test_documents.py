@@ -31,7 +31,8 @@ def test_the_first_example_runs_offline(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["loading", "batches", "densities", "releases", "scoring", "leaderboard", "inputs", "building"]
+    "page",
+    ["loading", "batches", "densities", "releases", "scoring", "leaderboard", "inputs", "building", "ednet"],
 )
 def test_a_pages_examples_run_in_order(page, small_release, tmp_path, monkeypatch):
     monkeypatch.setattr(locate, "MINI_FOLDER", small_release)
@@ -40,12 +41,14 @@ def test_a_pages_examples_run_in_order(page, small_release, tmp_path, monkeypatc
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     examples, text = [], (ROOT / "docs" / f"{page}.md").read_text()
     for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
-        commands = re.findall(r"^edbench .*", block.replace("\\\n", ""), re.MULTILINE)
+        commands = re.findall(r"^(?:edbench|echo) .*", block.replace("\\\n", ""), re.MULTILINE)
         examples += [each for each in (commands if language == "sh" else [block]) if not NOT_RUN.search(each)]
     assert examples
     for example in examples:
         if example.startswith("edbench "):
             succeed(*shlex.split(example, comments=True)[1:])
+        elif example.startswith("echo "):
+            subprocess.run(example, shell=True, check=True)
         else:
             exec(example, {})
 

@@ -71,5 +71,12 @@ def density_fields(
 ) -> Iterator[tuple[Molecule, Field]]:
     """Each molecule's density on the grid that the release would give it."""
     for sample in samples:
-        grid = Grid.around(sample.molecule.positions, rule.spacing, rule.padding)
-        yield sample.molecule, grid.filled(estimator.density_grid(rows_of([sample.molecule], []), grid))
+        yield sample.molecule, density_field(estimator, sample.molecule, rule.spacing, rule.padding)
+
+
+def density_field(estimator: Estimator, molecule: Molecule, spacing: float, padding: float) -> Field:
+    try:
+        grid = Grid.around(molecule.positions, spacing, padding)
+        return grid.filled(estimator.density_grid(rows_of([molecule], []), grid))
+    except InputError as error:
+        raise InputError(error.cause, error.file, molecule.id) from None

@@ -2,12 +2,13 @@
 
 from os import PathLike
 
-from edbench_datasets.density.grid import PADDING, SPACING, Field, Grid
+from edbench_datasets.density.grid import PADDING, SPACING, Field
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 
 from ..run import Run
-from .reading import Reader, rows_of
+from .applying import density_field
+from .reading import Reader
 
 
 class DensityPredictor:
@@ -23,5 +24,4 @@ class DensityPredictor:
         """The density on Psi4's cube grid, as `Wavefunction.density_grid` gives it."""
         if cause := self._reader.unknown_elements(molecule):
             raise InputError(cause, record=molecule.id)
-        grid = Grid.around(molecule.positions, spacing, padding)
-        return grid.filled(self._reader.estimator.density_grid(rows_of([molecule], []), grid))
+        return density_field(self._reader.estimator, molecule, spacing, padding)

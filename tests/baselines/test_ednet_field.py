@@ -72,8 +72,13 @@ def test_a_grid_holds_the_values_of_its_points(shipped):
 
 
 def test_a_lone_atom_has_a_density():
-    field = DensityPredictor()(Molecule("oxygen", np.array([8]), np.zeros((1, 3)), 0, 3), spacing=0.08)
-    assert field.values.sum() * 0.08**3 == pytest.approx(8, abs=0.1)
+    field = DensityPredictor()(Molecule("carbon", np.array([6]), np.zeros((1, 3)), 0, 3), spacing=0.08)
+    assert field.values.sum() * 0.08**3 == pytest.approx(6, abs=0.1)
+
+
+def test_a_molecule_that_xtb_cannot_hold_is_refused_by_name():
+    with pytest.raises(InputError, match=r"lone oxygen.*cannot hold multiplicity 3"):
+        DensityPredictor()(Molecule("lone oxygen", np.array([8]), np.zeros((1, 3)), 0, 3))
 
 
 def test_the_shipped_model_is_far_closer_to_psi4_than_the_promolecule(data_dir, tmp_path, monkeypatch):

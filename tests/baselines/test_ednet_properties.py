@@ -44,7 +44,7 @@ def trained(release, tmp_path_factory):
 @pytest.fixture(scope="module")
 def strangers():
     """Corpus rows with clouds that the small release lacks: its own test splits hold too few to judge by."""
-    corpus, known = small_corpus(88), set(small_corpus(60)["id"].to_pylist())
+    corpus, known = small_corpus(140), set(small_corpus(60)["id"].to_pylist())
     rows = [
         row
         for row in corpus.to_pylist()
