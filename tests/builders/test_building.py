@@ -371,7 +371,8 @@ def test_a_disk_that_fills_while_the_release_is_written_leaves_the_earlier_one(s
 
 def test_lost_workers_cost_a_requeue_and_a_lost_scheduler_a_resume(site, undisturbed):
     shared_address = site.address
-    with dask_cluster(site.folder, n_workers=3) as cluster:
+    # One ends, one is broken, and one may already hang on m19: the fourth is left for m00.
+    with dask_cluster(site.folder, n_workers=4) as cluster:
         site.address = cluster.address
         site.tell("hang-m00", "hang-m19")
         driver = site.start(MOLECULES)
