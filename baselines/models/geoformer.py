@@ -71,8 +71,9 @@ class GeoFormerLayer(nn.Module):
 
 
 class PairUpdate(nn.Module):
-    def __init__(self, width: int):
+    def __init__(self, width: int, damped: bool):
         super().__init__()
+        self.damped = damped
         self.message = Linear(width, width)
         self.ends = Linear(width, 2 * width, bias=False)
         self.gate = Linear(width, width)
@@ -81,6 +82,8 @@ class PairUpdate(nn.Module):
         """`directions` [N, 3] are the sums of each atom's pairs' unit vectors."""
         # The message layer is linear, so it can follow the sum over an atom's pairs.
         ends = self.ends(linear(moments, self.message.weight) + directions[..., None] * self.message.bias)
+        if self.damped:
+            ends = ends * (1 + ends.square().mean((1, 2), keepdim=True)).rsqrt()
         gates = self.gate(of_pairs)
         if loops.suit(gates):
             change: Tensor = GatedOverlap.apply(gates, ends, pairs)
@@ -98,6 +101,7 @@ class GeoFormer(Network):
         cutoff: in Bohr.
         sum_divisor: divides the sum over atoms, to keep it near the size of standardised labels.
         offset: add a learned constant to that sum. A centred label that grows with size needs one.
+        damped: bound the factors of the pair updates. Without that, each layer cubes the pairs' features.
         charge_spin_width: of the tables of the charge and spin embedding; 0 leaves it out.
     """
 
@@ -113,6 +117,7 @@ class GeoFormer(Network):
         sum_divisor: float = 1.0,
         offset: bool = False,
         charge_spin_width: int = 0,
+        damped: bool = False,
     ):
         super().__init__(n_outputs)
         require_at_least(1, layers=layers, heads=heads, cutoff=cutoff, sum_divisor=sum_divisor)
@@ -125,7 +130,7 @@ class GeoFormer(Network):
         self.embedding_norm = nn.LayerNorm(width)
         self.pair_embedding = Linear(_BASES, width)
         self.layers = nn.ModuleList(GeoFormerLayer(width, heads) for _ in range(layers))
-        self.pair_updates = nn.ModuleList(PairUpdate(width) for _ in range(layers))
+        self.pair_updates = nn.ModuleList(PairUpdate(width, damped) for _ in range(layers))
         # The authors' parameter count includes the last update, which nothing reads.
         self.pair_updates[-1].requires_grad_(False)
         self.readout = nn.Sequential(Linear(width, width // 2), nn.SiLU(), Linear(width // 2, n_outputs))
@@ -145,6 +150,7 @@ class GeoFormer(Network):
             "cutoff": 7.5,
             "sum_divisor": 4.0,
             "offset": True,
+            "damped": True,
             "charge_spin_width": 16,
         }
         return preset_settings(

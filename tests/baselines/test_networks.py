@@ -168,7 +168,7 @@ def test_mixed_precision_gives_finite_gradients(model):
         (GeoFormer, {"width": 64}),
         (EquiformerV2, {"channels": 32, "max_degree": 2, "max_order": 1, "resolution": 5}),
         (HGEGNN, {"width": 32, "neighbours": 3}),
-        (GeoFormer, {"cutoff": 7.5, "offset": True}),
+        (GeoFormer, {"cutoff": 7.5, "offset": True, "damped": True}),
         (EquiformerV2, {"max_degree": 2, "resolution": 6}),
         (HGEGNN, {"virtual_nodes": False, "neighbours": 2, "log_lengths": True}),
     ],

@@ -29,7 +29,10 @@ def geoformer(network, batch):
         a = silu(torch.einsum("bihc,bjhc,bijhc->bijh", q, k, d)) * envelope
         m = torch.einsum("bijh,bjhc->bijhc", a, v).flatten(-2)
         u = torch.einsum("bijc,bijx->bixc", inside * update.message(m), normalize(vectors, dim=-1))
-        s, t = update.ends(u).chunk(2, -1)
+        ends = update.ends(u)
+        if update.damped:
+            ends = ends / (1 + ends.square().mean((2, 3), keepdim=True)).sqrt()
+        s, t = ends.chunk(2, -1)
         e = e + silu(update.gate(e)) * torch.einsum("bixc,bjxc->bijc", s, t)
         x = layer.attention_norm(x + m.sum(2))
         x = layer.feed_forward_norm(x + layer.feed_forward(x))
