@@ -6,7 +6,9 @@ scalars. Offsets count elements from the start of a contiguous array and are not
 """
 
 import operator
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
@@ -15,12 +17,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
+_VERSION = zlib.crc32(Path(__file__).read_bytes())
 Function = TypeVar("Function", bound=Callable[..., Any])
 _WHOLE = ir.VectorType(ir.IntType(32), WIDTH)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the machine code on disk."""
+    # Numba names its files after the function, and would not notice that this module has changed.
+    function.__qualname__ += f"_{_VERSION:x}"
     options = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
     return cast(Function, njit(cache=True, nogil=True, **options)(function))
 

@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from rdkit import Chem
+from support.releases import mini_corpus
 
 from edbench_builders.mini.molecules import ID_SUFFIXES, eligible_compounds, write_mini_molecules
 from edbench_builders.sampling.scaffolds import parent, scaffold
@@ -45,6 +46,7 @@ def test_an_unconverged_molecule_gives_its_place_to_a_spare_of_its_spin(tmp_path
 @pytest.mark.slow
 def test_the_whole_draw_is_diverse_and_its_classes_are_alike(tmp_path):
     molecules = checked_molecules(tmp_path / "a.sdf")
+    assert [each.id for each in molecules] == mini_corpus()["id"].to_pylist()
     assert len({scaffold(parent(Chem.MolFromSmiles(each.smiles))) for each in molecules}) > 550
     spins = np.array([each.multiplicity for each in molecules])
     sizes = np.array([(each.atomic_numbers > 1).sum() for each in molecules])
