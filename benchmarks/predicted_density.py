@@ -56,7 +56,7 @@ def main() -> None:
     by_size = sorted(golden, key=lambda each: len(each.atomic_numbers))
     timed = [by_size[len(golden) * (2 * n + 1) // (2 * options.psi4)] for n in range(options.psi4)]
     rows = []
-    for molecule in [*timed, from_smiles(LARGE), from_smiles("C" * 100 + " hectane")]:
+    for molecule in [*timed, from_smiles(LARGE), from_smiles("C" * 40 + " tetracontane")]:
         seconds = best_seconds(lambda molecule=molecule: predict(molecule))
         rows.append([molecule.id, len(molecule.atomic_numbers), f"{1000 * seconds:,.0f}", "", ""])
         if len(rows) <= len(timed):
