@@ -52,7 +52,8 @@ def _fit(features: Floats, targets: Floats, metric: Floats, width: float, ridge:
     offsets, points = targets.mean(axis=0), features @ metric
     length = np.float32(width * np.sqrt(2 * points.var(axis=0).sum()) or 1)
     metric, points = metric / length, points / length
-    kernel = _among(points)
+    # In float32, the distances of near-duplicates are rounding error, which makes the kernel indefinite.
+    kernel = _among(points.astype(float)).astype(np.float32)
     np.exp(np.negative(kernel, out=kernel), out=kernel)
     kernel.flat[:: len(kernel) + 1] += ridge
     factor = scipy.linalg.cho_factor(kernel.T, lower=True, overwrite_a=True, check_finite=False)

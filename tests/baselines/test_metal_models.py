@@ -13,7 +13,7 @@ from edbench_baselines import train
 from edbench_baselines.delta import xtb
 from edbench_baselines.delta.choices import Choices, trial_rows
 from edbench_baselines.delta.features import features_of
-from edbench_baselines.delta.ridge import fit_ridge
+from edbench_baselines.delta.ridge import fit_ridge, predict_ridge
 from edbench_baselines.kernels.distances import shared_distances
 from edbench_baselines.representations.bags import Bags
 from edbench_baselines.reproduction import TABLES, find_table
@@ -216,3 +216,12 @@ def test_eigenvalue_spahm_gives_the_authors_fold_errors(data_dir, tmp_path):
         3.5,
     ]
     assert folds[0].facts["splitting"]["inner_mae"] == pytest.approx(33.8462571, abs=1e-3)
+
+
+def test_the_ridge_fits_near_duplicates_far_from_the_other_rows():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(600, 30))
+    features[:60] = 40 + 1e-3 * features[:60]
+    features, targets = features.astype(np.float32), np.tanh(features[:, :1])
+    weights = fit_ridge("toy", features, targets, Choices(chosen={"toy rounds": 0, "toy width": 1.0}))
+    assert np.abs(predict_ridge(weights, features) - targets).mean() < 0.05
