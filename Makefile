@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO_MOLECULES ?= 12
+BENCHMARKS ?= $(filter-out harness,$(basename $(notdir $(sort $(wildcard benchmarks/*.py)))))
 
 .PHONY: install demo test test-slow lint bench mini
 
@@ -32,8 +33,9 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: install
-	set -e; for script in $(filter-out benchmarks/harness.py,$(wildcard benchmarks/*.py)); do \
-		EDBENCH_SAVE_FIGURES=1 $(BIN)/python $$script; done
+	failed=; for name in $(BENCHMARKS); do \
+		EDBENCH_SAVE_FIGURES=1 $(BIN)/python benchmarks/$$name.py || failed="$$failed $$name"; done; \
+		test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 mini: install
 	$(BIN)/python -m edbench_builders.mini build/mini edbench_datasets/data/mini

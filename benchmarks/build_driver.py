@@ -67,7 +67,7 @@ def timed_compute(lines, job, n_workers, pretended_cores=None):
 
 
 def two_workers_against_one(count):
-    texts = [record.entry.text for record in read_records(harness.DATA / "pcqm" / "pcqm4mv2-2k.csv")]
+    texts = [record.entry.text for record in read_records(harness.third_party("pcqm/pcqm4mv2-2k.csv"))]
     small = [text for text in texts if text.count(";") + 1 - text.count("[H]") <= MAX_HEAVY_ATOMS][:count]
     job = Job(engine_named("fast"), Recipe(), Limits())
     rows, alone = [], None
@@ -108,8 +108,6 @@ def main():
     parser.add_argument("--molecules", type=int, default=60, choices=range(201), metavar="N", help="for DFT")
     parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000], help="for the driver")
     options = parser.parse_args()
-    if options.molecules:
-        two_workers_against_one(options.molecules)
     if options.sizes:
         # A fresh process for each size, so that each has its own peak of memory.
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
@@ -122,6 +120,8 @@ def main():
             ["molecules", "orbitals, kB each", "driver CPU, ms each", "wall, ms each", "peak memory, MB"],
             rows,
         )
+    if options.molecules:
+        two_workers_against_one(options.molecules)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import DATA, best_seconds, one_core, report
+from harness import best_seconds, one_core, report, third_party
 
 # isort: split
 import numpy as np
@@ -40,7 +40,7 @@ def compare(path: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cubes", nargs="*", type=Path, help="by default, samples of three programs")
-    paths = parser.parse_args().cubes or [DATA / name for name in SAMPLES if (DATA / name).is_file()]
+    paths = parser.parse_args().cubes or [third_party(name) for name in SAMPLES]
     one_core()
     with TemporaryDirectory() as folder:
         rows = [compare(path) for path in [*paths, written_cube(Path(folder), 0.15)]]

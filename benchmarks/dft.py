@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
-from harness import DATA, memory_mb, one_core, report
+from harness import memory_mb, one_core, report, third_party
 
 # isort: split
 import numpy as np
@@ -98,7 +98,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     one_core()
-    records = list(read_records(DATA / "pcqm" / "pcqm4mv2-2k.csv"))
+    records = list(read_records(third_party("pcqm/pcqm4mv2-2k.csv")))
     places = np.random.default_rng(options.seed).choice(len(records), options.molecules, replace=False)
     drawn = {f"PCQM4Mv2 row {place}": records[place].molecule() for place in places}
     molecules = {"pyrrole": from_smiles(SMALL), **drawn, "risperidone": from_smiles(LARGE)}

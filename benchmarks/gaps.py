@@ -4,7 +4,7 @@ import argparse
 import csv
 from pathlib import Path
 
-from harness import DATA, ROOT, report
+from harness import ROOT, report, third_party
 
 # isort: split
 import numpy as np
@@ -14,7 +14,7 @@ from edbench_datasets.locate import open_release
 from edbench_datasets.molecules.readers import read_records
 from edbench_datasets.units import EV_PER_HARTREE
 
-SOURCE = DATA / "pcqm" / "pcqm4mv2-2k.csv"
+SOURCE = third_party("pcqm/pcqm4mv2-2k.csv")
 COUNT = 100
 
 

@@ -5,6 +5,7 @@ section of the same title in docs/figures.md.
 """
 
 import os
+import platform
 import re
 import sys
 import time
@@ -17,6 +18,15 @@ for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("EDBENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
 FIGURES = ROOT / "docs" / "figures.md"
+SAVING = bool(os.environ.get("EDBENCH_SAVE_FIGURES"))
+
+
+def third_party(name: str) -> Path:
+    """A file under `EDBENCH_TEST_DATA`. Without it the script ends, and its sections stay as they are."""
+    if not (DATA / name).exists():
+        print(f"Skipped {Path(sys.argv[0]).name}: EDBENCH_TEST_DATA has no {name}.")
+        sys.exit(0)
+    return DATA / name
 
 
 def one_core() -> None:
@@ -41,14 +51,19 @@ def memory_mb(kind: str = "VmHWM") -> float:
     return int(status[kind].split()[0]) * 1024 / 1e6
 
 
+def _machine() -> str:
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    return f"{processor[0]} with {os.cpu_count()} cores"
+
+
 def report(title: str, method: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Print a Markdown section: the method in a sentence or two, the command, and the table."""
     arguments = [argument.replace(str(DATA), "$EDBENCH_TEST_DATA") for argument in sys.argv[1:]]
     command = " ".join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *arguments])
     table = ["| " + " | ".join(map(str, row)) + " |" for row in (header, ["---"] * len(header), *rows)]
-    section = "\n".join([f"## {title}", "", method, "", f"`{command}`", "", *table, ""])
+    section = "\n".join([f"## {title}", "", method, "", f"`{command}`, on {_machine()}", "", *table, ""])
     print(section, flush=True)
-    if os.environ.get("EDBENCH_SAVE_FIGURES"):
+    if SAVING:
         old = re.compile(rf"^## {re.escape(title)}\n.*?(?=\n## |\Z)", re.DOTALL | re.MULTILINE)
         page, replaced = old.subn(lambda _: section, FIGURES.read_text(encoding="utf-8"))
         FIGURES.write_text(page if replaced else f"{page}\n{section}", encoding="utf-8")

@@ -6,7 +6,7 @@ import sys
 import time
 from functools import partial
 
-from harness import DATA, ROOT, one_core, report
+from harness import ROOT, one_core, report, third_party
 
 sys.path.insert(0, str(ROOT / "tests"))
 
@@ -47,7 +47,7 @@ def measure(model, config, label, n_batches):
     torch.manual_seed(0)
     network = model(1, **settings.architecture).eval()
     twin, size = copy.deepcopy(network), settings.batch_size
-    molecules = published(DATA, FOLDERS[config], 1000)
+    molecules = published(third_party("tmc").parent, FOLDERS[config], 1000)
     chosen = [molecules[row] for row in torch.randperm(len(molecules))[: n_batches * size]]
     batches = [batch_of_structures(network, chosen[start::n_batches]) for start in range(n_batches)]
     with torch.no_grad():

@@ -2,7 +2,7 @@
 
 import argparse
 
-from harness import DATA, best_seconds, one_core, report
+from harness import best_seconds, one_core, report, third_party
 
 # isort: split
 import numpy as np
@@ -24,8 +24,8 @@ def main() -> None:
     parser.add_argument("--psi4", type=int, default=3, help="how many of the molecules to time with Psi4")
     options = parser.parse_args()
     one_core()
+    golden = list(read_molecules(third_party("golden/molecules.xyz")))
     predict, sandbox = DensityPredictor(), worker()
-    golden = list(read_molecules(DATA / "golden" / "molecules.xyz"))
 
     def errors(molecule: Molecule) -> list[float]:
         true = sandbox.call(HOUR, FastEngine().run, molecule, Recipe(), Limits()).wavefunction.density_grid()

@@ -101,7 +101,7 @@ def main():
     parser.add_argument("--sample", type=int, default=100, help="timed beside the paper; 0 skips that")
     arguments = parser.parse_args()
     harness.one_core()
-    files = Files([harness.DATA / "tmc"])
+    files = Files([harness.third_party("tmc")])
     keep_parameters(*files[PARAMETERS_NAME])
     datasets = [molecules_of(read_dataset(files, config).rows) for config in ("tm-gsspin", "tm-photo")]
     if arguments.complexes:
