@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from edbench_datasets.cache import atomic_file
 from edbench_datasets.errors import InputError
 from edbench_datasets.release.manifest import GridRule
-from edbench_datasets.scoring.floors import is_out_of_fold
+from edbench_datasets.scoring.model_rows import is_out_of_fold
 from edbench_datasets.scoring.report import Report
 from edbench_datasets.tasks.spec import Stored
 

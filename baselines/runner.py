@@ -20,7 +20,7 @@ from edbench_datasets.errors import InputError
 from edbench_datasets.locate import DEFAULT_RELEASE, open_release
 from edbench_datasets.release.manifest import digest_of
 from edbench_datasets.release.reader import Release
-from edbench_datasets.scoring.floors import is_out_of_fold
+from edbench_datasets.scoring.model_rows import is_out_of_fold
 
 from .estimator import CHECKPOINT_NAME, WEIGHTS_NAME, Estimator
 from .plan import Plan, narrowed, settings_for

@@ -12,7 +12,7 @@ from edbench_datasets.errors import InputError
 from edbench_datasets.release.origin import Origin
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.schema import with_columns
-from edbench_datasets.scoring.floors import asked, label_matrix, question_rows
+from edbench_datasets.scoring.model_rows import asked, label_matrix, question_rows
 from edbench_datasets.scoring.report import Report
 from edbench_datasets.scoring.scorer import score, truth_columns
 

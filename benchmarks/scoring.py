@@ -15,13 +15,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from scipy import stats
 
-from edbench_datasets.columns import list_column, row_arrays
+from edbench_datasets.columns import flat_values, list_column, row_arrays
 from edbench_datasets.density.promolecule import promolecule_density
 from edbench_datasets.release.origin import Origin
 from edbench_datasets.release.shards import GROUP_ROWS
 from edbench_datasets.scoring import Scorer
 from edbench_datasets.tasks.catalogue import ED5_TASKS
-from edbench_datasets.tasks.kinds.lists import flat_values
 from edbench_leaderboard.marking import Marker
 from edbench_leaderboard.ranking import RESAMPLES
 

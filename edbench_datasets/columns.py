@@ -33,6 +33,16 @@ def row_arrays(column: pa.Array | pa.ChunkedArray) -> list[NDArray[Any]]:
     return rows
 
 
+def list_lengths(column: pa.ChunkedArray) -> NDArray[np.integer[Any]]:
+    """[n_rows], for at least one row. A null row is empty."""
+    return np.concatenate([chunk.value_lengths().fill_null(0).to_numpy() for chunk in chunks(column)])
+
+
+def flat_values(column: pa.ChunkedArray) -> NDArray[Any]:
+    """The rows' values end to end, for at least one row."""
+    return np.concatenate([chunk.flatten().to_numpy(zero_copy_only=False) for chunk in chunks(column)])
+
+
 def list_column(rows: Sequence[NDArray[Any]], dtype: DTypeLike) -> pa.Array:
     """The inverse of `row_arrays`, for at least one row."""
     flat = np.concatenate(rows).astype(dtype, copy=False)

@@ -17,7 +17,7 @@ from pydantic import Field
 from edbench_datasets.arrays import Floats
 from edbench_datasets.molecules.molecule import Molecule
 from edbench_datasets.release.origin import Origin
-from edbench_datasets.scoring.floors import label_matrix, label_predictions
+from edbench_datasets.scoring.model_rows import label_matrix, label_predictions
 from edbench_datasets.tasks.spec import Label, TaskSpec
 
 from ..estimator import Estimator, Options

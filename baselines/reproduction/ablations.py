@@ -4,7 +4,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Any
 
-from edbench_datasets.tasks.kinds.lists import list_lengths
+from edbench_datasets.columns import list_lengths
 
 from ..runner import Job
 from .table import Figures, Row, Table

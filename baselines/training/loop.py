@@ -20,7 +20,7 @@ from edbench_datasets.batches.sources import Order
 from edbench_datasets.errors import EDBenchError, InputError
 from edbench_datasets.progress import progress
 from edbench_datasets.release.origin import Origin
-from edbench_datasets.scoring.floors import asked
+from edbench_datasets.scoring.model_rows import asked
 from edbench_datasets.scoring.scorer import Scorer
 from edbench_datasets.tasks.kinds import Arrays, kind_of
 

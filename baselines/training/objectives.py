@@ -10,10 +10,9 @@ from torch.nn import functional
 
 from edbench_datasets.arrays import Floats
 from edbench_datasets.batches import Batch
-from edbench_datasets.columns import list_column, row_arrays
+from edbench_datasets.columns import list_column, list_lengths, row_arrays
 from edbench_datasets.scoring.embeddings import scores_from_embeddings
-from edbench_datasets.scoring.floors import label_matrix, label_predictions
-from edbench_datasets.tasks.kinds.lists import list_lengths
+from edbench_datasets.scoring.model_rows import label_matrix, label_predictions
 from edbench_datasets.tasks.spec import TaskSpec
 
 from .network import Settings

@@ -14,11 +14,10 @@ import pyarrow.parquet as pq
 
 from .. import tables
 from ..arrays import Bools, Floats, Ints
-from ..columns import row_arrays
+from ..columns import list_lengths, row_arrays
 from ..errors import InputError, first_few
 from ..tables.streams import format_suffix
 from ..tasks.kinds import Arrays, kind_of
-from ..tasks.kinds.lists import list_lengths
 from ..tasks.spec import TaskSpec
 
 Predictions = Any

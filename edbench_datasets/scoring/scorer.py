@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..columns import flat_values, list_lengths
 from ..errors import InputError, first_few
 from ..release.origin import Origin
 from ..tasks.kinds import Arrays, kind_of
-from ..tasks.kinds.lists import flat_values, list_lengths
 from ..tasks.kinds.retrieval import DIRECTIONS
 from ..tasks.spec import TaskSpec
 from .predictions import Predictions, Questions

@@ -10,9 +10,9 @@ import pyarrow as pa
 from ase.data import chemical_symbols
 
 from edbench_datasets.arrays import Bools
+from edbench_datasets.columns import flat_values, list_lengths
 from edbench_datasets.tasks.kinds.base import ratio
 from edbench_datasets.tasks.kinds.classification import counts_above
-from edbench_datasets.tasks.kinds.lists import flat_values, list_lengths
 from edbench_datasets.tasks.kinds.retrieval import DIRECTIONS, chance_in_top
 
 from ..boards import Board

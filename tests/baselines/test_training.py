@@ -22,7 +22,8 @@ from edbench_datasets.errors import EDBenchError, InputError
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.schema import MOLECULE_SCHEMA
 from edbench_datasets.release.writer import ReleaseWriter
-from edbench_datasets.scoring.floors import floor_predictions, label_predictions
+from edbench_datasets.scoring.floors import floor_predictions
+from edbench_datasets.scoring.model_rows import label_predictions
 from edbench_datasets.sources.listing import index_table
 from edbench_datasets.tasks.catalogue import ED5_TASKS
 from edbench_datasets.tasks.spec import STRUCTURE_COLUMNS, Label, TaskSpec

@@ -4,11 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from ...arrays import Floats, Ints
-from ...columns import row_arrays
+from ...columns import flat_values, list_lengths, row_arrays
 from ...density.promolecule import promolecule_density
 from ..spec import TaskSpec
 from .base import Arrays, TaskKind, ratio, weighted_sums
-from .lists import flat_values, list_lengths
 from .ranks import centred_ranks
 
 _MOMENTS = ("x", "y", "xx", "yy", "xy")

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...arrays import Floats
+from ...columns import flat_values
 from ..spec import TaskSpec
 from .base import Arrays, TaskKind, weighted_sums
-from .lists import flat_values
 
 
 class Regression(TaskKind):

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from ...arrays import Floats
+from ...columns import flat_values, list_lengths
 from ...errors import InputError, first_few
 from ..spec import TaskSpec
 from .base import Arrays, TaskKind, weighted_sums
-from .lists import flat_values, list_lengths
 
 DIRECTIONS = ("density_to_structure", "structure_to_density")
 TOP = (1, 3, 5)
