@@ -17,10 +17,12 @@ from edbench_datasets.errors import InputError
 LOG_WIDTHS = tuple(step / 2 for step in range(13))
 LOG_RIDGES = (-10.0, -7.5, -5.0, -2.5, 0.0)
 N_INNER_FOLDS = 5
-# The race: the share of the rows that its first round learns from, and how many settings go on from each
-# round.
+# The race starts from the setting that is best for this share of the rows.
 _FIRST_SHARE, _LEAST_ROWS = 0.2, 300
-_SECOND_ROUND, _FINALISTS = 4, 2
+# Decades of width that go with the next weaker regulariser.
+_VALLEY_STEP = 2.0
+# As ratios of errors: a kernel that is worth following, and a change of width that is worth making.
+_CLOSE, _GAIN = 1.05, 0.999
 
 
 class Setting(NamedTuple):
@@ -36,8 +38,8 @@ class Choice(NamedTuple):
     error: float
 
 
-def kernel_matrix(distances: Floats, log_width: float) -> Floats:
-    kernel: Floats = distances * -(10.0**-log_width)
+def kernel_matrix(distances: Floats, log_width: float, out: Floats | None = None) -> Floats:
+    kernel: Floats = np.multiply(distances, -(10.0**-log_width), out=out)
     # Subnormal numbers would slow the factorisation a hundredfold.
     return np.exp(np.maximum(kernel, -100, out=kernel), out=kernel)
 
@@ -67,7 +69,9 @@ class Search:
         self._distances, self._targets = distances, targets
         self._folds = [(part[0], part[-1] + 1) for part in np.array_split(range(len(targets)), N_INNER_FOLDS)]
         self._fold_errors: dict[tuple[Setting, int], Floats] = {}
-        self._last_kernel: tuple[object, Floats] = (None, np.zeros(0))
+        # Fresh memory for each fold would cost about as much as its factorisation.
+        self._kernel, self._square = np.empty((len(targets),) * 2), np.empty(len(targets) ** 2)
+        self._kernel_of: tuple[str, float] | None = None
 
     def exhaustive(self) -> list[list[Choice]]:
         """The paper's search. For each target, the settings that it tried, best first."""
@@ -79,8 +83,7 @@ class Search:
         ]
 
     def race(self) -> list[list[Choice]]:
-        """The same grid at a fraction of the cost: all settings learn from a few rows, each kernel's best
-        meet on one inner fold, and the best of those on all five."""
+        """A local search of the same grid, from each kernel's best setting for a few of the rows."""
         n_rows, targets = len(self._targets), range(self._targets.shape[1])
         n_first = max(_LEAST_ROWS, round(_FIRST_SHARE * n_rows))
         if 2 * n_first > n_rows:
@@ -96,18 +99,36 @@ class Search:
             known, held = self._targets[:n_first], self._targets[n_first:]
             return _errors(kernel[:n_first].copy(), kernel[n_first:], setting.log_ridge, known, held)
 
-        second = [
-            [each for name in self._distances for each in _grid(name, rough, target)[:_SECOND_ROUND]]
-            for target in targets
-        ]
-        # In order, so that settings of one width share its kernel.
-        first_fold = {each: self._fold_error(each, 0) for each in sorted(set().union(*second))}
-        finalists = [
-            _best_first(second[target], first_fold.__getitem__, target)[:_FINALISTS] for target in targets
-        ]
-        for setting in sorted(set().union(*finalists)):
-            self._error(setting)
-        return [self._ranked(finalists[target], target) for target in targets]
+        rankings = []
+        for target in targets:
+            guesses = (_grid(name, rough, target)[0] for name in self._distances)
+            starts = [_descend(each, self._first_fold_error, target) for each in guesses]
+            limit = _CLOSE * min(self._first_fold_error(each)[target] for each in starts)
+            close = (each for each in starts if self._first_fold_error(each)[target] <= limit)
+            met = [setting for start in close for setting in self._walk(start, target)]
+            refined = _descend(_best_first(met, self._error, target)[0], self._error, target)
+            rankings.append(self._ranked(list(dict.fromkeys([refined, *met])), target))
+        return rankings
+
+    def _walk(self, start: Setting, target: int) -> list[Setting]:
+        """Good settings lie along a valley, where a weaker regulariser goes with a wider kernel, and more
+        rows favour another part of it. The settings met by following it both ways while the error falls."""
+        met, place = [start], LOG_RIDGES.index(start.log_ridge)
+        for ridges, step in (
+            (LOG_RIDGES[:place][::-1], _VALLEY_STEP),
+            (LOG_RIDGES[place + 1 :], -_VALLEY_STEP),
+        ):
+            last = start
+            for ridge in ridges:
+                guess = Setting(start.kernel, last.log_width + step, ridge)
+                met.append(_descend(guess, self._first_fold_error, target))
+                if self._error(met[-1])[target] >= self._error(last)[target]:
+                    break
+                last = met[-1]
+        return met
+
+    def _first_fold_error(self, setting: Setting) -> Floats:
+        return self._fold_error(setting, 0)
 
     def _ranked(self, settings: Sequence[Setting], target: int) -> list[Choice]:
         ordered = _best_first(settings, self._error, target)
@@ -119,14 +140,15 @@ class Search:
 
     def _fold_error(self, setting: Setting, fold: int) -> Floats:
         if (setting, fold) not in self._fold_errors:
-            if self._last_kernel[0] != setting[:2]:
-                self._last_kernel = (
-                    setting[:2],
-                    kernel_matrix(self._distances[setting.kernel], setting.log_width),
-                )
-            kernel, (start, stop) = self._last_kernel[1], self._folds[fold]
+            kernel, (start, stop) = self._kernel, self._folds[fold]
+            if self._kernel_of != setting[:2]:
+                kernel_matrix(self._distances[setting.kernel], setting.log_width, out=kernel)
+                self._kernel_of = setting[:2]
             kept, held = (slice(start), slice(stop, None)), slice(start, stop)
-            square = np.block([[kernel[rows, columns] for columns in kept] for rows in kept])
+            size = len(kernel) - (stop - start)
+            square = self._square[: size**2].reshape(size, size)
+            for rows, part in zip(kept, np.split(square, [start]), strict=True):
+                np.concatenate([kernel[rows, columns] for columns in kept], axis=1, out=part)
             across = np.hstack([kernel[held, columns] for columns in kept])
             known = np.delete(self._targets, held, axis=0)
             self._fold_errors[setting, fold] = _errors(
@@ -148,6 +170,18 @@ def _best_first(
     settings: Sequence[Setting], errors: Callable[[Setting], Floats], target: int
 ) -> list[Setting]:
     return sorted(settings, key=lambda setting: errors(setting)[target])
+
+
+def _descend(start: Setting, errors: Callable[[Setting], Floats], target: int) -> Setting:
+    """Change the width by half decades while that helps."""
+    best = start
+    for step in (-0.5, 0.5):
+        while True:
+            moved = best._replace(log_width=best.log_width + step)
+            if not errors(moved)[target] < _GAIN * errors(best)[target]:
+                break
+            best = moved
+    return best
 
 
 def _grid(kernel: str, errors: Callable[[Setting], Floats], target: int) -> list[Setting]:

@@ -4,8 +4,10 @@ from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import KFold, cross_val_score, train_test_split
 
+from edbench_baselines import train
 from edbench_baselines.kernels.search import LOG_RIDGES, LOG_WIDTHS, Search, search_rows, solve
 from edbench_datasets.errors import InputError
+from edbench_datasets.sources.tmc.importer import import_tmc
 
 
 def problem(n_rows, scale=1.0):
@@ -59,8 +61,16 @@ def test_the_race_ends_near_the_exhaustive_search():
     search = Search(distances, targets)
     raced = search.race()
     for ours, best in zip(raced, search.exhaustive(), strict=True):
-        assert len(ours) == 2
         assert best[0].error <= ours[0].error < 1.03 * best[0].error
+
+
+@pytest.mark.slow
+def test_the_race_reaches_the_authors_inner_errors(data_dir, tmp_path):
+    authors = import_tmc([data_dir / "tmc"], tmp_path / "tmc")
+    facts = train("krr-fchl19", "octa-mk", tmp_path / "run", release=authors, fold=0).result.facts
+    # The best of their exhaustive search. What suits a fifth of the rows is 3 to 7% worse.
+    for label, error in {"homo": 1.05776556, "lumo": 1.21444966, "gap": 0.640068495}.items():
+        assert facts[label]["inner_mae"] == pytest.approx(error, rel=1e-3)
 
 
 def test_a_failed_factorisation_gives_no_coefficients():
