@@ -83,7 +83,7 @@ class Search:
         ]
 
     def race(self) -> list[list[Choice]]:
-        """A local search of the same grid, from each kernel's best setting for a few of the rows."""
+        """A local search from each kernel's best setting for a few of the rows. It may leave the grid."""
         n_rows, targets = len(self._targets), range(self._targets.shape[1])
         n_first = max(_LEAST_ROWS, round(_FIRST_SHARE * n_rows))
         if 2 * n_first > n_rows:

@@ -61,7 +61,7 @@ def test_the_race_ends_near_the_exhaustive_search():
     search = Search(distances, targets)
     raced = search.race()
     for ours, best in zip(raced, search.exhaustive(), strict=True):
-        assert best[0].error <= ours[0].error < 1.03 * best[0].error
+        assert ours[0].error == pytest.approx(best[0].error, rel=0.01)
 
 
 @pytest.mark.slow
