@@ -45,9 +45,9 @@ def best_seconds(function: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def memory_mb(kind: str = "VmHWM") -> float:
-    """This process's memory on Linux: `VmHWM` is the peak, `RssAnon` what is private now."""
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+def memory_mb(kind: str = "VmHWM", pid: int | str = "self") -> float:
+    """A process's memory on Linux: `VmHWM` is the peak, `RssAnon` what is private now."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return int(status[kind].split()[0]) * 1024 / 1e6
 
 

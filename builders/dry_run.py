@@ -70,12 +70,11 @@ def estimate(records: Records, recipe: Recipe, engine_name: str, workers: Worker
     examine = partial(_examine, recipe=recipe, engine_name=engine_name)
     total = Estimate()
     with ExitStack() as stack:
-        executor, window = None, 32
+        executor = None
         if len(records) > _RECORDS_WORTH_WORKERS:
-            cluster = stack.enter_context(open_cluster(workers, memory_bytes=_JOB_MEMORY_BYTES))
-            executor, window = cluster.executor, max(window, 2 * cluster.threads())
+            executor = stack.enter_context(open_cluster(workers, memory_bytes=_JOB_MEMORY_BYTES)).executor
         advance = stack.enter_context(progress("Checking", len(records), transient=True))
-        for part, failures in ordered_map(examine, jobs, executor, window):
+        for part, failures in ordered_map(examine, jobs, executor):
             total.add(part)
             for failure in failures:
                 print(f"Refused: {failure}")

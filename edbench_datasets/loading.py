@@ -7,14 +7,15 @@ from typing import Any
 
 import datasets
 import pyarrow as pa
-import pyarrow.compute as pc
+from datasets.packaged_modules.arrow.arrow import Arrow
+from datasets.packaged_modules.parquet.parquet import Parquet
 from datasets.table import MemoryMappedTable
 
 from .errors import InputError, unknown_name
 from .locate import DEFAULT_RELEASE, open_release
 from .release import derive
 from .release.features import features_of
-from .release.index import members, with_candidates
+from .release.index import Listing, among, members
 from .release.manifest import digest_of
 from .release.origin import Origin
 from .release.reader import Release
@@ -109,14 +110,13 @@ def _stream(release: Release, view: Origin, split: str) -> datasets.IterableData
         whole = dataset_of(release, view, split)
         stream = whole.to_iterable_dataset(min(_STREAM_SHARDS, len(whole)))
     else:
-        stream = datasets.load_dataset(
-            shards[0].rpartition(".")[2],
-            data_files={split: [_stream_address(release, shard) for shard in shards]},
-            split=split,
-            features=info.features,
-            streaming=True,
-        )
-        listed = None if default_scheme else members(release.index(view.config), view.scheme or "", split)
+        # Not `datasets.load_dataset`, which reports each call to a server and waits up to 3 s for it.
+        builder = Arrow if shards[0].endswith(".arrow") else Parquet
+        files = {split: [_stream_address(release, shard) for shard in shards]}
+        stream = builder(data_files=files, features=info.features).as_streaming_dataset(split)
+        listed = None
+        if not default_scheme:
+            listed = Listing(members(release.index(view.config), view.scheme or "", split))
         thinned = spec is not None and (view.threshold, view.num_points) != (spec.threshold, DEFAULT_POINTS)
         if listed is not None or thinned:
             reshape = partial(_reshape, view=view, listed=listed, thinned=thinned)
@@ -133,10 +133,10 @@ def _stream_address(release: Release, shard: str) -> str:
     return f"{glob.escape(release.location)}/{shard}"
 
 
-def _reshape(rows: pa.Table, view: Origin, listed: pa.Table | None, thinned: bool) -> pa.Table:
+def _reshape(rows: pa.Table, view: Origin, listed: Listing | None, thinned: bool) -> pa.Table:
     """Stored rows as another split scheme or threshold has them."""
     if listed is not None:
-        rows = with_candidates(rows.filter(pc.is_in(rows["id"], listed["id"].combine_chunks())), listed)
+        rows = listed.with_candidates(among(rows, listed.places))
     if thinned and len(rows):
         rows = derive.thin(rows, view.spec, view.threshold or 0.0, view.num_points)
     return rows

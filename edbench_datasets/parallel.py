@@ -34,14 +34,18 @@ def local_executor(workers: int | None = None) -> Iterator[Executor]:
 def ordered_map(
     function: Callable[[Item], Output], items: Iterable[Item], executor: Executor | None, window: int = 32
 ) -> Iterator[Output]:
-    """`map` on `executor` (here, if None), with at most `window` items read ahead so that memory is flat."""
+    """`map` on `executor` (here, if None), reading only so far ahead that memory is flat.
+
+    That is `window` items, or two for each worker if that is more. Python's and loky's pools give their size
+    as `_max_workers`, and a cluster's may change as it runs.
+    """
     if executor is None:
         yield from map(function, items)
         return
     pending: deque[Future[Output]] = deque()
     for item in items:
         pending.append(executor.submit(function, item))
-        if len(pending) >= window:
+        while len(pending) >= max(window, 2 * getattr(executor, "_max_workers", 1)):
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()

@@ -1,14 +1,13 @@
 """Writing the public copy. It is built from what may be shown, so that nothing else can ride along."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from edbench_datasets.errors import InputError, unknown_name
-from edbench_datasets.release.index import members
+from edbench_datasets.release.index import among, members
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.schema import (
     CLOUD_SCHEMA,
@@ -108,11 +107,7 @@ def _without_clouds(source: Release, config: str, split: str) -> pa.Table:
 def _is_scorable(spec: TaskSpec, test: pa.Table, kept: list[str]) -> bool:
     if len(kept) < 2:
         return False
-    return spec.kind != "classification" or len(_among(test, kept)["label"].unique()) == 2
-
-
-def _among(rows: pa.Table, ids: Iterable[str]) -> pa.Table:
-    return rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.string())))
+    return spec.kind != "classification" or len(among(test, set(kept))["label"].unique()) == 2
 
 
 def _public(rows: pa.Table, secret: set[Hashable]) -> pa.Table:
@@ -131,7 +126,7 @@ def _add_corpus(writer: ReleaseWriter, source: Release, secret: set[Hashable]) -
     writer.add_corpus(tables())
     if PRETRAIN in source.configs:
         listed = members(source.index(PRETRAIN), source.view(PRETRAIN).scheme or "", "train")
-        if kept := _among(listed, ids):
+        if kept := among(listed, set(ids)):
             writer.add_pretrain(kept)
 
 
@@ -147,7 +142,7 @@ def _add_task(
             ids = _public(_without_clouds(source, spec.name, split), secret)["id"].to_pylist()
             split_of |= dict.fromkeys(ids, split)
             listed = members(source.index(spec.name), spec.scheme(None), split)
-            parts.append(_among(listed, ids).select(test_index.column_names).cast(test_index.schema))
+            parts.append(among(listed, set(ids)).select(test_index.column_names).cast(test_index.schema))
     index = pa.concat_tables(parts)
     if spec.kind == "retrieval":
         pools = [[name for name in pool if name in split_of] for pool in index["candidates"].to_pylist()]
@@ -156,8 +151,7 @@ def _add_task(
     def rows_of(ids: list[str]) -> Iterator[pa.Table]:
         if ids[0] not in split_of:
             return test.public_rows()
-        wanted = pa.array(ids, pa.string())
-        tables = source.rows(view, split_of[ids[0]], executor)
-        return (rows.filter(pc.is_in(rows["id"], wanted)) for rows in tables)
+        wanted = set(ids)
+        return (among(rows, wanted) for rows in source.rows(view, split_of[ids[0]], executor))
 
     writer.add_task_rows(spec, pa.concat_tables([index, test_index]), rows_of)

@@ -62,8 +62,13 @@ class Workers:
 class _DaskExecutor(Executor):
     """Dask's own executor leaves a future pending for ever when fetching its result fails."""
 
-    def __init__(self, client: Client):
-        self._client = client
+    def __init__(self, client: Client, threads: Callable[[], int]):
+        self._client, self._threads = client, threads
+
+    @property
+    def _max_workers(self) -> int:
+        """As Python's pools name their size, which is where `ordered_map` looks for it."""
+        return self._threads()
 
     def submit(self, function: Callable[..., Output], /, *args: Any, **kwargs: Any) -> Future[Output]:
         return self._fetched(self._client.submit(function, *args, pure=False, **kwargs))
@@ -84,7 +89,7 @@ class _DaskExecutor(Executor):
 class Cluster:
     def __init__(self, client: Client):
         self._client = client
-        self.executor = _DaskExecutor(client)
+        self.executor = _DaskExecutor(client, self.threads)
         self._threads, self._counted_at = 0, -_RECOUNT_SECONDS
 
     def threads(self) -> int:

@@ -1,10 +1,11 @@
 """Making task rows: from the corpus's orbitals, or from stored clouds at a higher threshold."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from ..errors import EDBenchError, InputError
 from ..parallel import ordered_map
 from ..tasks.spec import DEFAULT_POINTS, TaskSpec
 from .manifest import GridRule
+from .reuse import Donor, Layout, Lender, Loan
 from .schema import MOLECULE_SCHEMA, cloud_columns, clouds_of, with_columns
 from .shards import regroup
 
@@ -49,9 +51,18 @@ def rows_from_corpus(
     executor: Executor | None,
     threshold: float,
     num_points: int = DEFAULT_POINTS,
+    *,
+    ids: Sequence[str] = (),
+    donors: Iterable[Donor] = (),
 ) -> Iterator[pa.Table]:
-    job = partial(_from_orbitals, spec=spec, grid=grid, threshold=threshold, num_points=num_points)
-    return ordered_map(job, regroup(corpus, _ROWS_PER_JOB), executor)
+    """`ids` are those of `corpus`. The clouds of `donors` give the same rows as the orbitals, sooner."""
+    lender = Lender(donors, ids, Layout.of(spec, threshold, num_points))
+    jobs = (
+        (rows, [lender.take(name) for name in rows["id"].to_pylist()])
+        for rows in regroup(corpus, _ROWS_PER_JOB)
+    )
+    work = partial(_task_rows, spec=spec, grid=grid, threshold=threshold, num_points=num_points)
+    return ordered_map(work, jobs, None if ids and not lender.n_unready else executor)
 
 
 def rows_from_clouds(
@@ -69,22 +80,33 @@ def thin(rows: pa.Table, spec: TaskSpec, threshold: float, num_points: int = DEF
     return with_columns(rows, cloud_columns(clouds))
 
 
-def _from_orbitals(
-    corpus: pa.Table, spec: TaskSpec, grid: GridRule, threshold: float, num_points: int
+def _task_rows(
+    job: tuple[pa.Table, list[Loan | None]], spec: TaskSpec, grid: GridRule, threshold: float, num_points: int
 ) -> pa.Table:
+    corpus, loans = job
     clouds = []
-    for row in corpus.to_pylist():
-        try:
-            wavefunction = Wavefunction.from_row(row)
-            if spec.rotated:
-                # Centred first: the distance from the origin would survive a rotation and identify it.
-                centred = wavefunction.positions - wavefunction.positions.mean(axis=0)
-                wavefunction = replace(wavefunction, positions=centred).rotated(frame_of(row["id"]))
-            cloud = wavefunction.cloud(threshold, grid.spacing, grid.padding)
-        except EDBenchError as error:
-            raise InputError(error.cause, "corpus", f"molecule {row['id']!r}") from None
-        clouds.append(arrange(cloud, spec, num_points))
+    for place, loan in enumerate(loans):
+        if loan and loan.ready:
+            cloud = loan.cloud
+        elif loan:
+            cloud = arrange(loan.cloud.above(threshold), spec, num_points)
+        else:
+            (row,) = corpus.slice(place, 1).to_pylist()
+            cloud = arrange(_from_orbitals(row, spec, grid, threshold), spec, num_points)
+        clouds.append(cloud)
     return with_columns(labelled(corpus, spec), cloud_columns(clouds))
+
+
+def _from_orbitals(row: dict[str, Any], spec: TaskSpec, grid: GridRule, threshold: float) -> Cloud:
+    try:
+        wavefunction = Wavefunction.from_row(row)
+        if spec.rotated:
+            # Centred first: the distance from the origin would survive a rotation and identify it.
+            centred = wavefunction.positions - wavefunction.positions.mean(axis=0)
+            wavefunction = replace(wavefunction, positions=centred).rotated(frame_of(row["id"]))
+        return wavefunction.cloud(threshold, grid.spacing, grid.padding)
+    except EDBenchError as error:
+        raise InputError(error.cause, "corpus", f"molecule {row['id']!r}") from None
 
 
 def frame_of(molecule_id: str) -> Floats:

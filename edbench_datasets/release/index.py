@@ -1,5 +1,7 @@
 """A config's index: which molecules are in which split under each scheme, and retrieval's candidates."""
 
+from collections.abc import Container
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,9 +17,23 @@ def split_names(index: pa.Table, scheme: str) -> set[str]:
     return set(index.filter(pc.field("scheme") == scheme)["split"].unique().to_pylist())
 
 
-def with_candidates(rows: pa.Table, split_members: pa.Table) -> pa.Table:
-    """`rows` with the retrieval candidates that they have in this split, where the task has any."""
-    if "candidates" not in split_members.column_names:
-        return rows
-    places = pc.index_in(rows["id"], split_members["id"].combine_chunks())
-    return with_columns(rows, {"candidates": split_members["candidates"].take(places)})
+def among(rows: pa.Table, ids: Container[str]) -> pa.Table:
+    """The rows with these ids. Arrow's `is_in` would hash all of `ids` again for each group of rows."""
+    return rows.filter(pa.array([name in ids for name in rows["id"].to_pylist()], pa.bool_()))
+
+
+class Listing:
+    """A split's index rows, for looking up one group of its task rows after another."""
+
+    def __init__(self, listed: pa.Table):
+        self.places = {name: place for place, name in enumerate(listed["id"].to_pylist())}
+        self._candidates = (
+            listed["candidates"].combine_chunks() if "candidates" in listed.column_names else None
+        )
+
+    def with_candidates(self, rows: pa.Table) -> pa.Table:
+        """`rows` with the retrieval candidates that they have in this split, where the task has any."""
+        if self._candidates is None:
+            return rows
+        places = pa.array(map(self.places.get, rows["id"].to_pylist()), pa.int64())
+        return with_columns(rows, {"candidates": self._candidates.take(places)})

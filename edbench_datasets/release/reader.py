@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,10 @@ from ..progress import progress
 from ..tables.streams import reading
 from ..tasks.spec import DEFAULT_POINTS, SPLITS, TaskSpec
 from . import derive
-from .index import members, split_names, with_candidates
+from .index import Listing, members, split_names
 from .manifest import MANIFEST_NAME, ConfigEntry, Manifest, digest_of, file_entry
 from .origin import Origin
+from .reuse import Donor, Layout
 from .schema import CLOUD_SCHEMA, CORPUS, CORPUS_SCHEMA, task_schema
 from .shards import read_shards, regroup
 
@@ -174,7 +177,7 @@ class Release:
     def rows(
         self, view: Origin, split: str, executor: Executor | None = None, *, clouds: bool = True
     ) -> Iterator[pa.Table]:
-        """A split's rows a few at a time, read from shards or derived from the corpus, with no cache."""
+        """A split's rows a few at a time, read from shards or derived from the corpus, and not cached."""
         expected, found = self.count(view, split), 0
         for table in self._rows(view, split, executor, clouds):
             found += len(table)
@@ -228,9 +231,9 @@ class Release:
     ) -> Iterator[pa.Table]:
         """The task rows of `listed`, which are rows of the index within one split."""
         stored_split = split if view.scheme == view.spec.scheme(None) else None
-        schema = task_schema(view.spec)
+        schema, listing = task_schema(view.spec), Listing(listed)
         for rows in self._task_rows(view, listed["id"].to_pylist(), stored_split, executor, clouds):
-            rows = with_candidates(rows, listed)
+            rows = listing.with_candidates(rows)
             yield rows.select(schema.names).cast(schema) if clouds else rows
 
     def _task_rows(
@@ -253,18 +256,25 @@ class Release:
                 f"release {self.name} keeps only the points with density >= {spec.threshold} for "
                 f"{view.config}, so it cannot give threshold {view.threshold}"
             )
-        default = self.view(view.config)
-        thinner = view.threshold > spec.threshold or (
-            view.threshold == spec.threshold and view.num_points > DEFAULT_POINTS
-        )
-        if thinner and stored_split and (cache_root() / _cache_key(default, stored_split)).is_dir():
-            # These give the same rows as the orbitals do, and sooner.
-            cached = map(pa.table, self.table(default, stored_split).to_batches())
-            return derive.rows_from_clouds(cached, spec, executor, view.threshold, view.num_points)
-        corpus = self._read(CORPUS, ids)
+        # One molecule is derived sooner than it is found in the cache.
+        donors = self._cached_donors(view) if len(ids) > 1 else ()
+        corpus, grid = self._read(CORPUS, ids), self.manifest.grid
         return derive.rows_from_corpus(
-            corpus, spec, self.manifest.grid, executor, view.threshold, view.num_points
+            corpus, spec, grid, executor, view.threshold, view.num_points, ids=ids, donors=donors
         )
+
+    def _cached_donors(self, wanted: Origin) -> Iterator[Donor]:
+        """The cached splits that came from the orbitals, at their task's threshold or the wanted one."""
+        for config, spec in self.tasks.items():
+            if spec.threshold is None or wanted.threshold is None:
+                continue
+            sizes = {(wanted.threshold, wanted.num_points), (spec.threshold, DEFAULT_POINTS)}
+            for (threshold, num_points), scheme, split in product(sizes, spec.split_schemes, SPLITS):
+                view = self.view(config, scheme, threshold, num_points)
+                derived = threshold < spec.threshold or not self.shards(config)
+                if derived and (cache_root() / _cache_key(view, split)).is_dir():
+                    table, layout = self.table(view, split), Layout.of(spec, threshold, num_points)
+                    yield Donor(layout, table["id"].to_pylist(), partial(_groups, table))
 
     def _read(
         self,
@@ -279,3 +289,8 @@ class Release:
 def _cache_key(view: Origin, split: str) -> str:
     digest = digest_of([view.fingerprint, view.scheme, view.threshold, view.num_points, split])
     return f"splits/{view.config}-{split}-{digest[:16]}"
+
+
+def _groups(table: pa.Table, ids: set[str]) -> Iterator[pa.Table]:
+    """The groups of a memory-mapped table that hold any of `ids`."""
+    return (pa.table(batch) for batch in table.to_batches() if not ids.isdisjoint(batch["id"].to_pylist()))

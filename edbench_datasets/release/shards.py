@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..errors import InputError
@@ -56,7 +55,7 @@ def read_shards(
     paths: Iterable[Path], ids: Iterable[str] | None = None, columns: Sequence[str] | None = None
 ) -> Iterator[pa.Table]:
     """The shards' rows in stored order, a group at a time. Groups without any of `ids` are not decoded."""
-    wanted = None if ids is None else pa.array(ids, pa.string())
+    wanted = None if ids is None else set(ids)
     for path in paths:
         try:
             yield from _read_shard(path, wanted, columns)
@@ -65,7 +64,7 @@ def read_shards(
             raise InputError(f"cannot read this shard ({cause}); run `edbench verify`", path) from None
 
 
-def _read_shard(path: Path, wanted: pa.Array | None, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+def _read_shard(path: Path, wanted: set[str] | None, columns: Sequence[str] | None) -> Iterator[pa.Table]:
     if path.suffix == ".arrow":
         whole = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
         batches = whole.select(columns or whole.column_names).to_batches()
@@ -81,12 +80,12 @@ def _read_shard(path: Path, wanted: pa.Array | None, columns: Sequence[str] | No
         def read_group(number: int) -> pa.Table:
             return file.read_row_group(number, columns)
 
-    keep = pc.is_valid(ids) if wanted is None else pc.is_in(ids, wanted)
+    keep = [name is not None if wanted is None else name in wanted for name in ids.to_pylist()]
     start = 0
     for number, size in enumerate(sizes):
-        mask = keep.slice(start, size)
+        mask = keep[start : start + size]
         start += size
-        if pc.all(mask).as_py():
+        if size and all(mask):
             yield read_group(number)
-        elif pc.any(mask).as_py():
+        elif any(mask):
             yield read_group(number).filter(mask)

@@ -20,7 +20,7 @@ from ..tasks.spec import SPLITS, TaskSpec
 from . import derive
 from .card import card_text
 from .fingerprint import ContentHash
-from .index import members, with_candidates
+from .index import Listing, members
 from .manifest import (
     CARD_NAME,
     MANIFEST_NAME,
@@ -33,6 +33,7 @@ from .manifest import (
     file_entry,
 )
 from .reader import Release
+from .reuse import Donor, Layout
 from .schema import CORPUS, CORPUS_SCHEMA, CORPUS_SPLIT, PRETRAIN, task_schema
 from .shards import GROUP_ROWS, read_shards, regroup, write_shard
 
@@ -64,6 +65,7 @@ class ReleaseWriter:
         self.folder, self.grid, self.file_format = folder, grid or GridRule(), file_format
         self._configs: dict[str, ConfigEntry] = {}
         self._files: dict[str, FileEntry] = {}
+        self._donors: list[Donor] = []
 
     @property
     def corpus_files(self) -> list[Path]:
@@ -96,13 +98,22 @@ class ReleaseWriter:
         self, spec: TaskSpec, index: pa.Table, executor: Executor | None = None, *, shards: bool = True
     ) -> None:
         """Store a task drawn from the corpus. Without `shards`, readers derive its rows."""
+        threshold = spec.threshold or 0.0
 
         def rows_of(ids: list[str]) -> Iterator[pa.Table]:
             corpus = read_shards(self.corpus_files, ids)
-            return derive.rows_from_corpus(corpus, spec, self.grid, executor, spec.threshold or 0.0)
+            return derive.rows_from_corpus(
+                corpus, spec, self.grid, executor, threshold, ids=ids, donors=self._donors
+            )
 
         source = digest_of([self._configs[CORPUS].fingerprint, self.grid.spacing, self.grid.padding])
         self._add_indexed(spec.name, spec, index, source, rows_of if shards else None)
+        entry = self._configs[spec.name]
+        if shards and entry.task and spec.threshold is not None:
+            for split, held in entry.splits.items():
+                ids = members(index, entry.task.scheme(None), split)["id"].to_pylist()
+                read = partial(read_shards, [self.folder / path for path in held.shards])
+                self._donors.append(Donor(Layout.of(spec, threshold), ids, read))
 
     def add_task_rows(
         self,
@@ -229,11 +240,11 @@ class ReleaseWriter:
         rows: Iterable[pa.Table],
         content: ContentHash | None,
     ) -> SplitEntry:
-        schema = task_schema(spec)
+        schema, listing = task_schema(spec), Listing(listed)
 
         def conformed(advance: Callable[[int], None]) -> Iterator[pa.Table]:
             for table in rows:
-                table = with_candidates(table, listed).select(schema.names).cast(schema)
+                table = listing.with_candidates(table).select(schema.names).cast(schema)
                 yield content.update(table) if content else table
                 advance(len(table))
 

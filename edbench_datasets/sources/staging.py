@@ -1,7 +1,6 @@
 """Turning source files into ordered clouds on all cores. Results are kept, so that an import can resume."""
 
 import io
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import lru_cache, partial
@@ -33,7 +32,6 @@ MAX_POINTS = 2_000_000
 MAX_ATOMS = 2000
 MAX_ARCHIVED_CUBE_BYTES = 1 << 30
 _BATCH_MOLECULES, _BATCH_BYTES = 32, 8 << 20
-_READ_AHEAD = 2 * (os.cpu_count() or 1)
 
 
 class Density(NamedTuple):
@@ -87,7 +85,7 @@ class Stage:
     def run(self, jobs: Iterable[Job], executor: Executor | None) -> None:
         work = partial(_stage_batch, folder=self.folder)
         with progress("Reading molecules", None, len(self._places), transient=True) as advance:
-            for path, faults in ordered_map(work, _batches(jobs), executor, _READ_AHEAD):
+            for path, faults in ordered_map(work, _batches(jobs), executor, window=4):
                 self.faults.update(faults)
                 advance(self._register(path) if path else 0)
 

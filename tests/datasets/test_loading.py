@@ -13,7 +13,9 @@ from support.releases import small_corpus, write_release
 from edbench_datasets import EDBenchError, Wavefunction, load_dataset
 from edbench_datasets.cache import cached_folder
 from edbench_datasets.locate import open_release
+from edbench_datasets.release.export import export
 from edbench_datasets.release.origin import Origin
+from edbench_datasets.release.reader import Release
 
 
 def by_id(rows):
@@ -66,6 +68,16 @@ def test_streaming_gives_the_rows_of_a_plain_load(small_release, config, options
     split = list(loaded)[-1]
     assert by_id(streamed[split]) == by_id(loaded[split])
     assert Origin.of(streamed[split].shuffle(seed=0)) == Origin.of(loaded[split])
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "arrow"])
+def test_streaming_a_folder_reports_to_no_server(tmp_path, monkeypatch, file_format):
+    lean = Release(write_release(tmp_path / "lean", small_corpus(24), ["ed5-ec"], shards=False))
+    full, reported = export(lean, tmp_path / "full", file_format), []
+    monkeypatch.setattr(datasets.load, "increase_load_count", reported.append)
+    streamed = load_dataset(full.location, "ed5-ec", split="train", streaming=True)
+    assert by_id(streamed) == by_id(load_dataset(full.location, "ed5-ec", split="train"))
+    assert not reported
 
 
 def test_streams_from_a_folder_whose_name_looks_like_a_pattern(small_release, tmp_path):

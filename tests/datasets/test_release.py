@@ -1,5 +1,7 @@
 import json
 import shutil
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -12,6 +14,7 @@ from support.releases import small_corpus, write_release
 from edbench_datasets.cli import main
 from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.errors import InputError
+from edbench_datasets.parallel import ordered_map
 from edbench_datasets.release import derive
 from edbench_datasets.release.derive import frame_of
 from edbench_datasets.release.export import export
@@ -134,8 +137,48 @@ def test_cached_clouds_give_the_same_views_as_the_orbitals(tmp_path, monkeypatch
     views = [lean.view(config, threshold=0.15), lean.view(config, num_points=3000)]
     from_orbitals = [pa.concat_tables(lean.rows(view, "test")) for view in views]
     lean.arrow_file(lean.view(config), "test")
-    monkeypatch.delattr(derive, "rows_from_corpus")
+    monkeypatch.delattr(derive, "_from_orbitals")
     assert [lean.table(view, "test") for view in views] == from_orbitals
+
+
+@pytest.fixture
+def evaluated(monkeypatch):
+    """The ids whose clouds were computed from the orbitals."""
+    ids, compute = [], derive._from_orbitals
+    monkeypatch.setattr(
+        derive, "_from_orbitals", lambda row, *rest: ids.append(row["id"]) or compute(row, *rest)
+    )
+    return ids
+
+
+def test_tasks_share_their_clouds_and_keep_their_bytes(tmp_path, evaluated):
+    configs = ["ed5-edp", "ed5-ec", "ed5-mer", "ed5-mer-rotated"]
+    together = Release(write_release(tmp_path / "together", small_corpus(24), configs))
+    assert set(Counter(evaluated).values()) == {2}  # once in each frame
+    for config in configs[1:]:
+        alone = Release(write_release(tmp_path / config, small_corpus(24), [config]))
+        assert alone.shards(config) == together.shards(config)  # they are named by their hashes
+
+
+def test_one_cached_task_serves_other_tasks_and_schemes(tmp_path, monkeypatch, evaluated):
+    monkeypatch.setenv("EDBENCH_CACHE", str(tmp_path / "cache"))
+    lean = Release(write_release(tmp_path / "lean", small_corpus(24), shards=False))
+    views = [lean.view("ed5-ec"), lean.view("ed5-mer", "random"), lean.view("ed5-edp", threshold=0.2)]
+    views += [lean.view("ed5-mer-rotated"), lean.view("ed5-ec", threshold=0.01)]
+    from_orbitals = [pa.concat_tables(lean.rows(view, "train")) for view in views]
+    for split in ("train", "validation", "test"):
+        lean.arrow_file(lean.view("ed5-mer"), split)
+    evaluated.clear()
+    assert [lean.table(view, "train") for view in views] == from_orbitals
+    assert evaluated == [name for rows in from_orbitals[3:] for name in rows["id"].to_pylist()]
+
+
+@pytest.mark.parametrize("workers, in_flight", [(2, 32), (50, 100)])
+def test_the_jobs_in_flight_grow_with_the_workers(workers, in_flight):
+    items = iter(range(1000))
+    with ThreadPoolExecutor(workers) as executor:
+        assert next(ordered_map(str, items, executor)) == "0"
+    assert next(items) == in_flight
 
 
 def test_one_row_is_the_row_that_its_split_has(tmp_path):
