@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 import torch
 
 from edbench_datasets.errors import EDBenchError
+from edbench_datasets.extras import install_advice
 
 __all__ = ["disable_e3nn_codegen", "modules", "o3"]
 
@@ -22,9 +23,7 @@ try:
         from mace import modules
         from mace.tools.compile import disable_e3nn_codegen
 except ModuleNotFoundError as error:
-    raise EDBenchError(
-        f"MACE needs {error.name}; in the project's folder, run: pip install '.[mace]'"
-    ) from None
+    raise EDBenchError(f"MACE needs {error.name}; {install_advice('mace')}") from None
 finally:
     os.environ.pop(_UNSAFE, None)
     if _before is not None:

@@ -72,10 +72,9 @@ def main(arguments: list[str] | None = None) -> None:
     except (EDBenchError, OSError) as error:
         sys.exit(f"edbench: {' '.join(str(error).splitlines())}")
     except ModuleNotFoundError as error:
-        extra = COMMANDS[name].extra or "all"
-        sys.exit(
-            f"edbench: {name} needs {error.name}; in the project's folder, run: pip install '.[{extra}]'"
-        )
+        from ..extras import install_advice
+
+        sys.exit(f"edbench: {name} needs {error.name}; {install_advice(COMMANDS[name].extra or 'all')}")
 
 
 def _run(name: str, arguments: list[str]) -> None:

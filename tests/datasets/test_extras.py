@@ -1,5 +1,6 @@
 """What a plain install has to get by with."""
 
+import json
 import subprocess
 import sys
 from importlib.metadata import PackageNotFoundError
@@ -7,6 +8,7 @@ from importlib.metadata import PackageNotFoundError
 import pytest
 from support.exits import refusal
 
+from edbench_datasets.extras import install_advice
 from edbench_leaderboard import space
 
 
@@ -30,6 +32,21 @@ def test_a_missing_extra_is_one_line(tmp_path, command, module, extra):
     assert ended.returncode == 1
     (line,) = ended.stderr.splitlines()
     assert line.endswith(f"pip install '.[{extra}]'")
+
+
+@pytest.mark.parametrize(
+    "record, address",
+    [
+        ({"url": "file:///a%20b/e.whl", "archive_info": {}}, "file:///a%20b/e.whl"),
+        ({"url": "file:///clone", "vcs_info": {"vcs": "git", "commit_id": "5e"}}, "git+file:///clone@5e"),
+    ],
+)
+def test_without_a_clone_the_advice_names_the_source(tmp_path, monkeypatch, record, address):
+    installed = tmp_path / "edbench_datasets-0.1.0.dist-info"
+    installed.mkdir()
+    (installed / "direct_url.json").write_text(json.dumps(record))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert install_advice("build") == f"run: pip install 'edbench-datasets[build] @ {address}'"
 
 
 def test_a_space_is_not_half_written_without_gradio(tmp_path, monkeypatch):
