@@ -172,5 +172,13 @@ def _column(values: Any) -> pa.Array | pa.ChunkedArray:
     """Lists, arrays and tensors of one or two dimensions."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    cells = [np.asarray(cell)[()] if hasattr(cell, "__dlpack__") else cell for cell in values]
-    return pa.array(cells)
+    return pa.array([_cell(cell) for cell in values])
+
+
+def _cell(value: Any) -> Any:
+    if hasattr(value, "detach"):
+        # A network's output may need gradients, lie on a GPU or be bfloat16, and NumPy takes none of those.
+        value = value.detach().cpu()
+        if value.is_floating_point() and value.element_size() < 4:
+            value = value.float()
+    return np.asarray(value)[()] if hasattr(value, "__dlpack__") else value

@@ -52,6 +52,15 @@ def test_tables_frames_and_parquet(tmp_path):
     assert classify(columns)["roc_auc"] == 0.5
 
 
+@pytest.mark.parametrize("precision", ["bfloat16", "float16", "float32", "float64"])
+def test_a_networks_output_as_it_comes(precision):
+    import torch
+
+    values = [0.25, 0.75, 0.125]
+    output = torch.tensor(values, dtype=getattr(torch, precision), requires_grad=True)
+    assert classify({"id": IDS, "open_shell": output}) == classify({"id": IDS, "open_shell": values})
+
+
 def test_integer_ids_match_their_text():
     truth = pa.table({"id": ["1", "20"], "label": [0, 1]})
     assert score(origin_of("ed5-ocs"), truth, {"id": [20, 1], "open_shell": [1, 0]}).metrics["f1"] == 1
