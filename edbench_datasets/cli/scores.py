@@ -85,6 +85,8 @@ def submit(
 
     if server and data:
         raise InputError("--data names a local board and --server a remote one; give only one")
+    if not (name or check):
+        raise InputError("say what the board should call this entry with --name NAME")
     fingerprint = open_release(release, config=config).entry(config).fingerprint if release else None
     about = {
         "name": name,

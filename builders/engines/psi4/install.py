@@ -24,7 +24,7 @@ def find_psi4() -> Path:
     if not installed.is_file():
         raise EDBenchError(
             "Psi4 is not installed; run `edbench install-psi4`, set EDBENCH_PSI4 to its bin/psi4, "
-            "or build with `--engine fast`"
+            "or build with `--engine fast` and no `--audit`"
         )
     return installed
 
