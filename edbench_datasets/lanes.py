@@ -22,12 +22,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _WHOLE = ir.VectorType(ir.IntType(32), WIDTH)
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use and keep the machine code on disk."""
+def kernel(function: Function, *, finite: bool = False) -> Function:
+    """Compile on first use and keep the machine code on disk. Sums may be reordered, and nothing is checked.
+
+    `finite` promises that no value is NaN or infinite, and allows approximate functions and reciprocals.
+    """
     # Numba names its files after the function, and would not notice that this module has changed.
     function.__qualname__ += f"_{_VERSION:x}"
-    options = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy"}
-    return cast(Function, njit(cache=True, nogil=True, **options)(function))
+    fastmath = finite or {"contract", "reassoc", "nsz"}
+    return cast(Function, njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy")(function))
 
 
 def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:

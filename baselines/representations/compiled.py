@@ -1,16 +1,14 @@
-"""Loops that numba compiles."""
+"""How the representations' loops are compiled."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from edbench_datasets.lanes import Function, kernel
 
 
 def compiled(function: Function) -> Function:
-    """Cached on disk. Sums may be reordered and divisions go unchecked, so that loops vectorise."""
-    return cast(Function, numba.njit(cache=True, fastmath=True, error_model="numpy")(function))
+    return kernel(function, finite=True)
 
 
 def inlined(function: Function) -> Function:
