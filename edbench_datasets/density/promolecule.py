@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import InputError
+from .grid import Grid
 from .wavefunction import Wavefunction
 
 FREE_ATOMS = files("edbench_datasets") / "data" / "free_atoms.parquet"
@@ -19,6 +20,8 @@ _FLOOR, _CEILING = 2.0**-24, 2.0**10
 _SHIFT = 52 - 9
 _FIRST_ROW, _LAST_ROW = (np.array([_FLOOR, _CEILING]).view(np.int64) >> _SHIFT).tolist()
 _PAIRS_PER_BLOCK = 2**14
+# On a grid, an atom is left out where its density is below this.
+_NEGLIGIBLE = 1e-12
 
 
 def promolecule_density(atomic_numbers: ArrayLike, positions: ArrayLike, points: ArrayLike) -> Floats:
@@ -45,6 +48,29 @@ def promolecule_density(atomic_numbers: ArrayLike, positions: ArrayLike, points:
             squares += intercepts.take(rows, mode="clip")
             density[start : start + block] += squares.sum(axis=0)
     return density
+
+
+def promolecule_on_grid(atomic_numbers: Ints, positions: Floats, grid: Grid) -> Floats:
+    """The same density [nx, ny, nz]. Each atom visits only the voxels near it, so the cost is linear."""
+    density, axes = np.zeros(grid.shape), grid.axes()
+    for element, position in zip(atomic_numbers.tolist(), positions, strict=True):
+        (intercepts, slopes), reach = _radial_table(element), _reach(element)
+        offsets = [axis - centre for axis, centre in zip(axes, position, strict=True)]
+        box = tuple(slice(*each.searchsorted([-reach, reach])) for each in offsets)
+        x, y, z = (each[part] ** 2 for each, part in zip(offsets, box, strict=True))
+        across = y[:, None] + z + _FLOOR
+        for plane, square in zip(density[box], x, strict=True):
+            squares = across + square
+            rows = (squares.view(np.int64) >> _SHIFT) - _FIRST_ROW
+            plane += squares * slopes.take(rows, mode="clip") + intercepts.take(rows, mode="clip")
+    return density
+
+
+@cache
+def _reach(element: int) -> float:
+    radii = np.arange(0, _CEILING**0.5, 0.25)
+    density = promolecule_density([element], np.zeros((1, 3)), np.outer(radii, [0, 0, 1]))
+    return float(radii[density > _NEGLIGIBLE].max()) + 0.25
 
 
 @cache
