@@ -10,6 +10,7 @@ import typer
 from edbench_datasets.cli.options import ConfigArgument, ReleaseOption, SchemeOption, ThresholdOption
 from edbench_datasets.errors import InputError
 
+from .prediction import MAX_ATOMS
 from .registry import MODELS
 from .reproduction import TABLES
 
@@ -88,25 +89,20 @@ def predict(
     model: Annotated[str | None, typer.Option(help="FILE.py:CLASS, if the run is of your own model.")] = None,
     charge: Annotated[int | None, typer.Option(help="Of the cubes' molecules; by default 0.")] = None,
     multiplicity: Annotated[int | None, typer.Option(help="Of the cubes'; by default the lowest.")] = None,
+    max_atoms: Annotated[int, typer.Option(min=1, help="Larger molecules are refused.")] = MAX_ATOMS,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
 ) -> None:
     """Apply a trained model to new molecules or cubes. Without --out, a table is printed as CSV."""
-    from .prediction import Reader, density_fields, property_table, similarity_table, writing
+    from .prediction.command import predict_files
+    from .prediction.reading import Reader
+    from .prediction.scope import Scope
+    from .prediction.writing import check_out
     from .run import Run
 
     trained = Run(run)
-    estimator, kind = trained.load(model), trained.plan.origin.spec.kind
-    samples = Reader(estimator, trained.result, charge, multiplicity).samples(inputs)
-    if kind == "field":
-        listed = list(samples)
-        paths = writing.cube_paths([sample.molecule for sample in listed], out, overwrite)
-        writing.write_cubes(density_fields(estimator, listed, trained.result.grid), paths, trained.plan.model)
-        return
-    if out:
-        writing.check_table_path(out, overwrite)
-    writing.write_table(
-        (similarity_table if kind == "retrieval" else property_table)(estimator, samples), out
-    )
+    check_out(out, trained.plan.origin.spec.kind == "field", overwrite)
+    reader = Reader(Scope(trained.load(model), trained.result, max_atoms), charge, multiplicity)
+    predict_files(reader, inputs, out, overwrite, trained.plan.model)
 
 
 def reproduce(

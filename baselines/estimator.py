@@ -11,11 +11,13 @@ from pydantic import BaseModel, ConfigDict
 from edbench_datasets.arrays import Floats
 from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.density.grid import Grid
-from edbench_datasets.density.promolecule import promolecule_density
+from edbench_datasets.density.promolecule import promolecule_on_grid
+from edbench_datasets.molecules.molecule import Molecule
 from edbench_datasets.release.origin import Origin
 from edbench_datasets.tasks.kinds import Arrays
 from edbench_datasets.tasks.spec import DEFAULT_POINTS, TaskSpec
 
+from .rows import rows_of
 from .tensors import read_tensors, write_tensors
 
 WEIGHTS_NAME = "model.safetensors"
@@ -40,7 +42,8 @@ class Estimator(ABC):
         kinds: the kinds of task that it can do.
         seeded: whether another seed gives another result.
         needs_validation: where a task has no validation split, hold out a tenth of the training rows.
-        any_element: whether it may be applied to elements that training never met.
+        any_element: whether it may be applied to elements, charges and spins that training never met.
+        extrapolates: whether it may be applied to any spin, and to a charge one beyond those of training.
         distributed: whether every process of a torchrun job calls `fit`, or only the first.
         task: narrowed to the run's one track and, with `--target`, to that label.
         weights: what `fit` learned. The default `save` and `load` keep exactly this.
@@ -52,6 +55,7 @@ class Estimator(ABC):
     seeded: ClassVar[bool] = False
     needs_validation: ClassVar[bool] = False
     any_element: ClassVar[bool] = False
+    extrapolates: ClassVar[bool] = False
     distributed: ClassVar[bool] = False
 
     def __init__(self, origin: Origin, settings: Any, seed: int):
@@ -106,17 +110,16 @@ class Estimator(ABC):
     def load(self, folder: Path) -> None:
         self.weights, _ = read_tensors(folder / WEIGHTS_NAME)
 
-    def density_grid(self, molecule: pa.Table, grid: Grid) -> Floats:
-        """A field model's density [nx, ny, nz] for a table of one row.
+    def density_grid(self, molecule: Molecule, grid: Grid) -> Floats:
+        """A field model's density [nx, ny, nz].
 
         The model has only met points above the task's threshold, so it is asked where the promolecule is
         above that. The other voxels keep the promolecule's value.
         """
-        numbers, positions = (row_arrays(molecule[name])[0] for name in ("atomic_numbers", "positions"))
-        points = grid.points()
-        density = promolecule_density(numbers, positions, points)
-        dense = density >= (self.origin.threshold or 0.0)
-        rows = molecule.append_column("points", list_column([points[dense]], np.float32))
-        predicted = self.predict(rows.select(["id", *self.columns]))
-        density[dense] = row_arrays(predicted[self.task.label_names[0]])[0]
-        return density.reshape(grid.shape)
+        density = promolecule_on_grid(molecule.atomic_numbers, molecule.positions, grid)
+        dense = np.flatnonzero(density >= (self.origin.threshold or 0.0))
+        if len(dense):
+            rows = rows_of([molecule]).append_column("points", list_column([grid.points(dense)], np.float32))
+            predicted = self.predict(rows.select(["id", *self.columns]))
+            density.flat[dense] = row_arrays(predicted[self.task.label_names[0]])[0]
+        return density

@@ -22,13 +22,11 @@ def converge(molecule: Molecule) -> tuple[Any, Any]:
     if molecule.atomic_numbers.max() > 86:
         raise InputError("GFN2-xTB has no parameters beyond radon")
     for temperature, damping in _ATTEMPTS:
-        calculator = Calculator(
-            "GFN2-xTB",
-            molecule.atomic_numbers,
-            molecule.positions,
-            molecule.charge,
-            molecule.multiplicity - 1,
-        )
+        atoms = molecule.atomic_numbers, molecule.positions
+        try:
+            calculator = Calculator("GFN2-xTB", *atoms, molecule.charge, molecule.multiplicity - 1)
+        except TBLiteRuntimeError as error:
+            raise InputError(f"GFN2-xTB refuses the structure: {error}") from None
         settings = {"temperature": temperature, "mixer-damping": damping, "max-iter": round(20 / damping)}
         for name, value in {**settings, "accuracy": 50.0, "verbosity": 0, "save-integrals": 1}.items():
             calculator.set(name, value)

@@ -28,7 +28,8 @@ class Result(Stored):
     """Attributes:
     seconds: wall time of the fit, over all sittings.
     peak_memory_mb: of the process that finished the run; None where the system does not tell.
-    elements, spacings: the atomic numbers and the grid spacings, in Bohr, that training met.
+    elements, charges, multiplicities, spacings: those that training met, or none if that is not known.
+        Elements are atomic numbers, and grid spacings are in Bohr.
     grid: the release's rule for putting a molecule on a grid.
     test: None where the answers are hidden.
     """
@@ -39,6 +40,8 @@ class Result(Stored):
     versions: dict[str, str]
     facts: dict[str, Any] = Field(default_factory=dict)
     elements: tuple[int, ...] = ()
+    charges: tuple[int, ...] = ()
+    multiplicities: tuple[int, ...] = ()
     spacings: tuple[float, ...] = ()
     grid: GridRule
     validation: Report | None = None

@@ -4,8 +4,8 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext
 from copy import copy
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from edbench_datasets.cache import atomic_file
 from edbench_datasets.errors import InputError
@@ -22,14 +21,15 @@ from edbench_datasets.release.manifest import digest_of
 from edbench_datasets.release.reader import Release
 from edbench_datasets.scoring.model_rows import is_out_of_fold
 
-from .estimator import CHECKPOINT_NAME, WEIGHTS_NAME, Estimator
+from .claiming import claim, locked
+from .estimator import CHECKPOINT_NAME, Estimator
+from .generated import check_generator
 from .plan import Plan, narrowed, settings_for
 from .registry import Model, code_digest, find_model, model_name
-from .run import PREDICTIONS_NAME, RECORD_NAME, Record, Result, Run, is_finished
+from .run import PREDICTIONS_NAME, Record, Result, Run
 from .splits import Splits, score_split
 from .world import current_world
 
-_RESULTS = (CHECKPOINT_NAME, WEIGHTS_NAME, PREDICTIONS_NAME, "history.csv", "loss.png")
 _LIBRARIES = ("edbench_datasets", "numpy", "pyarrow", "scipy", "torch", "numba", "sklearn", "e3nn", "mace")
 
 
@@ -73,7 +73,7 @@ class Job:
         self.view = self.release.view(config, spec.scheme(split_scheme, fold), threshold, num_points)
         self.generator = None if densities is None else Run(densities)
         if self.generator:
-            _check_generator(self.generator, self.view.threshold, task.tracks[task.track(None)])
+            check_generator(self.generator, self.release, self.view, task.tracks[task.track(None)])
         self.plan = Plan(
             model=name,
             code=code_digest(model),
@@ -99,8 +99,11 @@ class Job:
             trained: a run of the same model and task, to be scored on this job's data in place of a new fit.
         """
         folder, world = Path(out), current_world()
-        with _locked(folder, wait) if world.first else nullcontext():
-            needed = world.share(world.first and self._claim(folder, overwrite))
+        if overwrite:
+            # Settings that the model refuses must not cost the old run.
+            self._estimator()
+        with locked(folder, wait) if world.first else nullcontext():
+            needed = world.share(world.first and claim(folder, self.plan, overwrite))
             if needed and is_out_of_fold(self.view):
                 self._cross_validate(folder, overwrite)
             elif needed and trained:
@@ -111,29 +114,12 @@ class Job:
             world.share(None)
         return Run(folder)
 
-    def _claim(self, folder: Path, overwrite: bool) -> bool:
-        """Make the folder this job's, and say whether work is left."""
-        results = [folder / name for name in _RESULTS if (folder / name).exists()]
-        if (results or (folder / RECORD_NAME).exists()) and not overwrite:
-            advice = "choose another --out, or replace it with --overwrite"
-            if not (folder / RECORD_NAME).exists():
-                raise InputError(f"holds a {results[0].name} that belongs to no run; {advice}", folder)
-            record = Record.read(folder)
-            if not (differences := self.plan.differences(record.plan)):
-                return not is_finished(folder)
-            if results:
-                raise InputError(
-                    f"holds a run that differs in {', '.join(differences[:4])}; {advice}", folder
-                )
-        (folder / RECORD_NAME).unlink(missing_ok=True)
-        for path in results:
-            path.unlink()
-        Record(plan=self.plan).write(folder)
-        return True
+    def _estimator(self) -> Estimator:
+        origin = self.plan.origin.model_copy(update={"location": self.view.location})
+        return self.model(origin, self.settings, self.plan.seed)
 
     def _fit(self, folder: Path) -> None:
-        origin = self.plan.origin.model_copy(update={"location": self.view.location})
-        estimator = self.model(origin, self.settings, self.plan.seed)
+        estimator = self._estimator()
         splits = Splits(self.release, self.view, estimator, self.generator.load() if self.generator else None)
         train, validation = splits.for_fitting()
         start = time.perf_counter()
@@ -205,29 +191,6 @@ def train(
 def _write_predictions(folder: Path, predictions: pa.Table) -> None:
     with atomic_file(folder / PREDICTIONS_NAME) as temporary:
         pq.write_table(predictions, temporary, compression="zstd", use_dictionary=False)
-
-
-def _check_generator(generator: Run, threshold: float | None, columns: tuple[str, ...]) -> None:
-    made = generator.plan.origin
-    if made.spec.kind != "field" or "density" not in columns:
-        raise InputError("--densities takes a run that predicts densities, for a model that reads them")
-    if (made.threshold or 0) > (threshold or 0):
-        cause = f"never met densities below {made.threshold}; give --threshold {made.threshold}"
-        raise InputError(cause, generator.folder)
-
-
-@contextmanager
-def _locked(folder: Path, wait: bool) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        if not wait:
-            raise InputError("another process is training in this folder", folder) from None
-        print(f"Waiting for another process that is training in {folder}", file=sys.stderr)
-        lock = FileLock(folder / ".lock").acquire()
-    with lock:
-        yield
 
 
 def _peak_memory_mb() -> float | None:

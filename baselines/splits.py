@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edbench_datasets.columns import list_column, row_arrays
+from edbench_datasets.columns import list_column
 from edbench_datasets.errors import InputError
 from edbench_datasets.release.origin import Origin
 from edbench_datasets.release.reader import Release
@@ -17,6 +17,7 @@ from edbench_datasets.scoring.report import Report
 from edbench_datasets.scoring.scorer import score, truth_columns
 
 from .estimator import Estimator
+from .generated import with_predicted_density
 
 _HELD_OUT = 0.1
 # A release may not know these two, and models take that as a value of its own.
@@ -49,12 +50,18 @@ class Splits:
         return asked(self.estimator.predict(rows), rows)
 
     def met_in_training(self) -> dict[str, Any]:
-        """The `elements` and, for a model that reads densities, the grid `spacings`."""
-        cloud = ["grid_spacing"] if "density" in self.estimator.columns else []
-        rows = self.release.table(self.view, "train", ["atomic_numbers", *cloud])
-        columns = {"elements": pc.list_flatten(rows["atomic_numbers"])}
-        if cloud:
-            columns["spacings"] = rows["grid_spacing"]
+        """The `elements`, `charges`, `multiplicities` and, for a reader of densities, grid `spacings`."""
+        names = {"charges": "charge"}
+        if "multiplicity" not in self.view.spec.withheld:
+            names["multiplicities"] = "multiplicity"
+        if "density" in self.estimator.columns:
+            names["spacings"] = "grid_spacing"
+        rows = self.release.table(self.view, "train", ["atomic_numbers", *names.values()])
+        columns = {name: rows[column] for name, column in names.items()}
+        columns |= {
+            "elements": pc.list_flatten(rows["atomic_numbers"]),
+            "charges": rows["charge"].fill_null(0),
+        }
         return {name: sorted(column.drop_null().unique().to_pylist()) for name, column in columns.items()}
 
     def _rows(self, split: str, answer: Sequence[str]) -> pa.Table:
@@ -67,7 +74,7 @@ class Splits:
                 place = f"{self.view.config} {split}, molecule {molecule!r}"
                 raise InputError(f"has no {name}, which this model needs", self.view.release, place)
         if self.generator:
-            rows = _with_predicted_density(rows, self.generator)
+            rows = with_predicted_density(rows, self.generator)
         wanted, stored = self.estimator.task.label_names, self.view.spec.label_names
         if "label" in shown and wanted != stored:
             labels = label_matrix(rows)[:, [stored.index(name) for name in wanted]]
@@ -80,16 +87,3 @@ def score_split(release: Release, view: Origin, split: str, predictions: pa.Tabl
     if view.spec.hidden and split == "test":
         return None
     return score(view, release.table(view, split, truth_columns(view.spec)), predictions)
-
-
-def _with_predicted_density(rows: pa.Table, generator: Estimator) -> pa.Table:
-    # The generator learned from points in grid order, and these are in farthest-point order.
-    clouds = row_arrays(rows["points"])
-    orders = [np.lexsort(points.T[::-1]) for points in clouds]
-    ordered = list_column([points[order] for points, order in zip(clouds, orders, strict=True)], np.float32)
-    predicted = generator.predict(with_columns(rows, {"points": ordered}).select(["id", *generator.columns]))
-    densities = [
-        values[np.argsort(order)]
-        for values, order in zip(row_arrays(predicted["density"]), orders, strict=True)
-    ]
-    return with_columns(rows, {"density": list_column(densities, np.float32)})

@@ -13,7 +13,7 @@ from edbench_baselines.kernels.search import kernel_matrix
 from edbench_baselines.kernels.timing import PAPER_SECONDS, training_seconds
 from edbench_baselines.representations import Representation
 from edbench_baselines.representations.bags import Bags
-from edbench_baselines.representations.rows import molecules_of
+from edbench_baselines.rows import molecules_of
 from edbench_datasets.sources.tmc.pinned import keep_parameters
 from edbench_datasets.sources.tmc.reading import PARAMETERS_NAME, Files, read_dataset
 from edbench_datasets.units import ANGSTROM_PER_BOHR

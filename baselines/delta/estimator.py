@@ -21,8 +21,9 @@ from edbench_datasets.scoring.model_rows import label_matrix, label_predictions
 from edbench_datasets.tasks.spec import Label, TaskSpec
 
 from ..estimator import Estimator, Options
-from ..representations.rows import molecules_of, share_of
+from ..representations.rows import share_of
 from ..representations.store import Arrays, digest, stored
+from ..rows import molecules_of
 from . import xtb
 from .choices import Choices, trial_rows
 from .dipole import fit_dipole, linearised

@@ -18,6 +18,7 @@ from edbench_datasets.units import ANGSTROM_PER_BOHR, EV_PER_HARTREE
 
 from ..representations.centres import metal_index
 from ..representations.store import Arrays
+from ..rows import N_ELEMENTS
 from .xtb import coulomb_matrix
 
 DEBYE_PER_AU = 2.541746
@@ -27,7 +28,7 @@ N_CANDIDATES = 6
 
 def _table(groups: list[tuple[int, ...]]) -> Floats:
     """[atomic number, group], with a last group for all other elements."""
-    table = np.zeros((119, len(groups) + 1))
+    table = np.zeros((N_ELEMENTS, len(groups) + 1))
     for place, members in enumerate(groups):
         table[list(members), place] = 1
     table[:, -1] = 1 - table.sum(axis=1)

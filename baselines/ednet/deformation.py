@@ -15,11 +15,12 @@ from edbench_datasets.tasks.spec import TaskSpec
 
 from ..layers.segments import segment_softmax, segment_sum
 from ..layers.spherical import degrees
+from ..rows import molecule_of
 from ..training.network import Network, Settings
-from .electrons import described, molecules_of
+from .electrons import described
 from .expansion import Expansion, orthogonalised
 from .harmonics import of_degree
-from .trunk import Features, Mix, Product, Trunk, per_component
+from .trunk import FROM_XTB, Features, Mix, Product, Trunk, per_component
 
 # Exponents double from the first. Each degree has its own number of them.
 _ATOM_SHELLS = 0.17, (11, 9, 8, 5)
@@ -64,7 +65,10 @@ class Deformation(Network):
         )
 
     def prepare(self, molecule: Batch) -> dict[str, Tensor]:
-        return described(molecules_of(molecule))[0]
+        atoms = molecule.atomic_numbers[0].numpy(), molecule.positions[0].numpy()
+        state = int(molecule.charge), None if molecule.multiplicity is None else int(molecule.multiplicity)
+        (electrons,) = described([molecule_of(molecule.ids[0], *atoms, *state)])
+        return {name: torch.tensor(electrons[name]) for name in FROM_XTB}
 
     def forward(self, batch: Batch) -> Tensor:
         on_atoms, on_bonds = self.expansions(batch)

@@ -1,22 +1,21 @@
-"""What one GFN2-xTB calculation tells the network about a molecule's electrons. Atomic units."""
+"""What one GFN2-xTB calculation tells the models about a molecule's electrons. Atomic units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from scipy.special import softmax
-from torch import Tensor
 
 from edbench_datasets.arrays import Floats
-from edbench_datasets.batches import Batch
 from edbench_datasets.molecules.molecule import Molecule
 
 from ..gfn2 import converge, occupy
 from ..representations.store import Arrays, stored
 from .harmonics import XYZ, products
+from .orbitals import describe_orbitals
 
-_CACHE_NAME = "ednet-xtb-1"
+_CACHE_NAME = "ednet-xtb-2"
 # The frontier is a blend of orbitals within about these energies, so that degenerate ones weigh alike.
 _FRONTIER_WIDTHS = (0.005, 0.03)
 _N_DENSITIES = 2 + 2 * len(_FRONTIER_WIDTHS)
@@ -83,23 +82,19 @@ def describe(molecule: Molecule, calculation: tuple[Any, Any] | None = None) -> 
     return {name: values.astype(np.float32) for name, values in measured.items()}
 
 
-def described(molecules: Sequence[Molecule]) -> list[dict[str, Tensor]]:
-    """`describe` for each molecule, from the cache where it is there."""
-    each = stored(_CACHE_NAME, describe, molecules)
-    return [{name: torch.tensor(values) for name, values in arrays.items()} for arrays in each]
+def described(molecules: Sequence[Molecule]) -> list[Arrays]:
+    """`describe` and `describe_orbitals` for each molecule, from a cache that all tasks share."""
+    return stored(_CACHE_NAME, _describe_fully, list(map(as_batched, molecules)))
 
 
-def molecules_of(batch: Batch) -> list[Molecule]:
-    """An unknown multiplicity is taken as the lowest that fits."""
-    molecules = []
-    for row, name in enumerate(batch.ids):
-        real = batch.atom_mask[row]
-        numbers, charge = batch.atomic_numbers[row, real].numpy(), int(batch.charge[row])
-        multiplicity = 0 if batch.multiplicity is None else int(batch.multiplicity[row])
-        lowest = 1 + (int(numbers.sum()) - charge) % 2
-        positions = batch.positions[row, real].double().numpy()
-        molecules.append(Molecule(name, numbers, positions, charge, multiplicity or lowest))
-    return molecules
+def as_batched(molecule: Molecule) -> Molecule:
+    """With its positions rounded as a batch's are, so that a row and its batch give one calculation."""
+    return replace(molecule, positions=molecule.positions.astype(np.float32).astype(float))
+
+
+def _describe_fully(molecule: Molecule) -> Arrays:
+    calculation = converge(molecule)
+    return describe(molecule, calculation) | describe_orbitals(molecule, *calculation)
 
 
 def _potential(positions: Floats, charges: Floats) -> Floats:

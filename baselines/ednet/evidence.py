@@ -8,17 +8,13 @@ import pyarrow as pa
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.molecules.molecule import Molecule
 
-from ..gfn2 import converge
-from ..representations.rows import molecules_of
-from ..representations.store import Arrays, stored
-from .electrons import describe
+from ..representations.store import Arrays
+from ..rows import N_ELEMENTS, molecules_of
+from .electrons import described
 from .harmonics import of_degree
-from .orbitals import describe_orbitals
 from .reading import read_densities
 
-_CACHE_NAME = "ednet-evidence-1"
 DEGREES = [of_degree(degree) for degree in range(3)]
-N_ELEMENTS = 119
 _SULFUR = 16
 # Of the largest variance: combinations of channels below it are mostly the grid's noise, and stay small.
 _NOISE = 1e-3
@@ -61,28 +57,23 @@ def gather(rows: pa.Table) -> list[Evidence]:
     else:
         molecules = molecules_of(rows)
         moments = [np.zeros((len(each.positions), 9, 0)) for each in molecules]
-    calculated = stored(_CACHE_NAME, _calculate, molecules)
-    return [
-        Evidence(molecule.atomic_numbers, molecule.positions, own, **arrays)
-        for molecule, own, arrays in zip(molecules, moments, calculated, strict=True)
-    ]
+    return list(map(_evidence, molecules, moments, described(molecules)))
 
 
-def _calculate(molecule: Molecule) -> Arrays:
-    calculation = converge(molecule)
-    electrons = describe(molecule, calculation)
+def _evidence(molecule: Molecule, moments: Floats, electrons: Arrays) -> Evidence:
     # The scalars end with the charge, the potential and the gap. The total density comes first throughout.
     scalars = electrons["scalars"]
     centre = np.average(molecule.positions, axis=0, weights=molecule.atomic_numbers)
-    return {
-        "charges": electrons["charges"],
-        "potential": scalars[:, -2],
-        "populations": scalars[:, :-3].reshape(len(scalars), 3, -1)[..., 0],
-        "bonding": electrons["pair_features"][..., [0, -1]],
-        "directed": electrons["directed"],
-        "dipole": electrons["dipole"] - molecule.charge * centre,
-        **describe_orbitals(molecule, *calculation),
-    }
+    return Evidence(
+        molecule.atomic_numbers,
+        molecule.positions,
+        moments,
+        potential=scalars[:, -2],
+        populations=scalars[:, :-3].reshape(len(scalars), 3, -1)[..., 0],
+        bonding=electrons["pair_features"].take([0, -1], axis=2),
+        dipole=electrons["dipole"] - molecule.charge * centre,
+        **{name: electrons[name] for name in ("charges", "directed", "window", "characters")},
+    )
 
 
 def fit_scaling(molecules: list[Evidence]) -> Arrays:

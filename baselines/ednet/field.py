@@ -11,16 +11,18 @@ from edbench_datasets.arrays import Floats
 from edbench_datasets.batches import Batch
 from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.density.grid import Grid
-from edbench_datasets.density.promolecule import promolecule_density
+from edbench_datasets.density.promolecule import promolecule_density, promolecule_on_grid
+from edbench_datasets.errors import InputError
 from edbench_datasets.locate import open_release
+from edbench_datasets.molecules.molecule import Molecule
 from edbench_datasets.progress import progress
 from edbench_datasets.release.schema import CORPUS, with_columns
 
+from ..rows import molecules_of
 from ..training.estimator import NetworkEstimator
-from ..training.inputs import Inputs
-from ..training.network import Network
 from .deformation import Deformation
-from .electrons import describe, described, molecules_of
+from .electrons import as_batched, describe, described
+from .trunk import FROM_XTB
 
 _VALIDATION_POINTS = 512
 # Points below the threshold come from a grid this coarse, down to this density.
@@ -30,9 +32,13 @@ _OUTER_SPACING, _OUTER_DENSITY = 1.0, 1e-4
 class DensityModel(NetworkEstimator):
     network = Deformation
     tracks, kinds = Deformation.tracks, Deformation.kinds
+    extrapolates = True
 
     def fit(self, train: pa.Table, validation: pa.Table, folder: Path) -> None:
-        described([each for rows in (train, validation) for each in molecules_of(self._structures(rows))])
+        if self.settings.rotate:
+            raise InputError("ednet is equivariant, and xTB's features do not turn", record="setting rotate")
+        # Into the cache on every core; the training loop would ask for one molecule at a time.
+        described(molecules_of(train) + molecules_of(validation))
         random = np.random.default_rng(0)
         clouds = [
             (points[drawn], density[drawn])
@@ -49,23 +55,16 @@ class DensityModel(NetworkEstimator):
         ]
         return pa.table({"id": rows["id"], "density": list_column(densities, np.float32)})
 
-    def density_grid(self, molecule: pa.Table, grid: Grid) -> Floats:
-        batch, network = self._structures(molecule), self.learner.network.eval()
+    def density_grid(self, molecule: Molecule, grid: Grid) -> Floats:
+        molecule, network = as_batched(molecule), self.learner.network.eval()
         assert isinstance(network, Deformation)
-        (atoms,) = molecules_of(batch)
-        batch.extras = {name: torch.tensor(values[None]) for name, values in describe(atoms).items()}
         with torch.no_grad():
-            expansions = network.expansions(batch.to(self.learner.device))
-        density = promolecule_density(atoms.atomic_numbers, atoms.positions, grid.points()).reshape(
-            grid.shape
-        )
+            expansions = network.expansions(_batch_of(molecule).to(self.learner.device))
+        density = promolecule_on_grid(molecule.atomic_numbers, molecule.positions, grid)
+        density += self.learner.objective.shift
         for expansion in expansions:
-            density += expansion.on_grid(grid)
-        return density.clip(min=0)
-
-    def _structures(self, rows: pa.Table) -> Batch:
-        atoms = rows.select([name for name in rows.column_names if name not in ("points", "density")])
-        return next(Inputs(atoms, self.task, self.settings, Network(1)).in_order(len(rows)))
+            density += expansion.on_grid(grid) * self.learner.objective.scale.item()
+        return density.clip(min=0, out=density)
 
     def _widened(self, train: pa.Table) -> list[tuple[Floats, Floats]]:
         """The clouds and, where the release has orbitals, points below the threshold, for whole grids."""
@@ -84,6 +83,20 @@ class DensityModel(NetworkEstimator):
                     )
                     advance(1)
         return list(clouds.values())
+
+
+def _batch_of(molecule: Molecule) -> Batch:
+    """Without the cache, which a user's molecules would only fill."""
+    electrons = describe(molecule)
+    return Batch(
+        [molecule.id],
+        atomic_numbers=torch.tensor(molecule.atomic_numbers[None], dtype=torch.int64),
+        positions=torch.tensor(molecule.positions[None], dtype=torch.float32),
+        atom_mask=torch.ones(1, len(molecule.positions), dtype=torch.bool),
+        charge=torch.tensor([molecule.charge]),
+        multiplicity=torch.tensor([molecule.multiplicity]),
+        extras={name: torch.tensor(electrons[name][None]) for name in FROM_XTB},
+    )
 
 
 def _clouds(rows: pa.Table) -> Iterator[tuple[Floats, Floats]]:

@@ -11,6 +11,7 @@ from edbench_datasets.columns import row_arrays
 from edbench_datasets.molecules.molecule import Molecule
 
 from ..representations.store import Arrays, stored
+from ..rows import molecule_of
 from .lattice import Lattice
 from .moments import deformation_moments
 from .nuclei import find_nuclei
@@ -33,9 +34,7 @@ def read_densities(rows: pa.Table) -> tuple[list[Molecule], list[Floats]]:
     clouds = list(map(Cloud, ids, row_arrays(rows["points"]), row_arrays(rows["density"])))
     found = stored(_CACHE_NAME, read_cloud, clouds, _digest)
     molecules = [
-        Molecule(
-            name, each["atomic_numbers"], each["positions"], 0, 1 + int(each["atomic_numbers"].sum()) % 2
-        )
+        molecule_of(name, each["atomic_numbers"], each["positions"])
         for name, each in zip(ids, found, strict=True)
     ]
     return molecules, [each["moments"] for each in found]

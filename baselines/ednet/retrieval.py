@@ -12,12 +12,11 @@ from edbench_datasets.molecules.molecule import Molecule
 from edbench_datasets.scoring.embeddings import scores_from_embeddings
 
 from ..estimator import Estimator
-from ..representations.rows import molecules_of
+from ..rows import N_ELEMENTS, molecules_of
 from .reading import read_densities
 
 # In Bohr. Longer distances wrap around, so that they still count.
 _BIN, _BLUR, _N_BINS = 0.02, 0.04, 1024
-_N_ELEMENTS = 119
 
 
 class RetrievalModel(Estimator):
@@ -44,6 +43,6 @@ def fingerprint(molecule: Molecule) -> Floats:
     pairs = np.bincount(bins, np.concatenate([weights * (1 - beyond), weights * beyond]), _N_BINS)
     parts = (
         gaussian_filter1d(pairs.astype(float), _BLUR / _BIN, mode="wrap"),
-        np.bincount(numbers, numbers, _N_ELEMENTS),
+        np.bincount(numbers, numbers, N_ELEMENTS),
     )
     return np.concatenate([np.sqrt(part / (part.sum() or 1)) for part in parts])

@@ -14,11 +14,15 @@ from edbench_datasets.batches import Batch
 
 from ..layers.atoms import AtomEmbedding, Pairs, atom_pairs, gaussians, molecule_numbers
 from ..layers.linear import Linear
-from ..layers.loops.rows import mixed, picked, summed
+from ..layers.rows import mixed, picked, summed
+from ..models.checks import require_at_least
 from .electrons import N_DIRECTED, N_PAIR_FEATURES, N_SCALARS
 from .harmonics import products, unit_harmonics
 
-_N_ELEMENTS = 87
+FROM_XTB = ("scalars", "directed", "pair_features")
+"""What it reads of `electrons.describe`."""
+# xTB ends at radon.
+_ELEMENT_ROWS = 87
 _N_BASES = 24
 _SHORTEST = 1.5
 _NEIGHBOURS = 3.0
@@ -51,8 +55,10 @@ class Features(NamedTuple):
 class Trunk(nn.Module):
     def __init__(self, width: int, channels: int, layers: int, cutoff: float):
         super().__init__()
+        require_at_least(1, width=width, channels=channels, layers=layers)
+        require_at_least(2 * _SHORTEST, cutoff=cutoff)
         self.cutoff = cutoff
-        self.atoms = AtomEmbedding(_N_ELEMENTS, width, 8)
+        self.atoms = AtomEmbedding(_ELEMENT_ROWS, width, 8)
         self.scalars = Linear(N_SCALARS, width)
         self.directed = Mix(N_DIRECTED, channels)
         self.pairs = Linear(_N_BASES + N_PAIR_FEATURES, width)
@@ -60,7 +66,7 @@ class Trunk(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, batch: Batch) -> Features:
-        """`batch.extras` holds what `electrons.describe` gives."""
+        """`batch.extras` holds `FROM_XTB`."""
         mask, extras = batch.atom_mask, batch.extras
         pairs = atom_pairs(batch, self.cutoff, with_self=False)
         lengths = pairs.vectors.norm(dim=1, keepdim=True)

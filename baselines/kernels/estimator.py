@@ -15,7 +15,8 @@ from edbench_datasets.tasks.spec import TaskSpec
 from ..estimator import Estimator, Options
 from ..representations import Representation
 from ..representations.bags import Metric
-from ..representations.rows import as_weights, from_weights, molecules_of, share_of
+from ..representations.rows import as_weights, from_weights, share_of
+from ..rows import molecules_of
 from .distances import shared_distances
 from .search import Choice, Search, Setting, kernel_matrix, search_rows, solve
 

@@ -17,7 +17,7 @@ from ..estimator import Options
 from ..floors import Mean
 from ..representations import Representation
 from ..representations.bags import Bags
-from ..representations.rows import molecules_of
+from ..rows import molecules_of
 from .search import kernel_matrix
 
 SUBSET = 500

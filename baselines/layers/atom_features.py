@@ -33,7 +33,7 @@ def atom_features(name: str, numbers: Ints, positions: Floats) -> Floats:
     `positions` are in Angstrom. The volumes depend on their origin.
     """
     if unknown := set(numbers.tolist()).difference(_KNOWN):
-        raise InputError(f"3DMol has no radius for atomic number {min(unknown)}", record=f"molecule {name!r}")
+        raise InputError(f"3DMol has no radius for atomic number {min(unknown)}", record=name)
     distances, reach = np.linalg.norm(positions - positions[:, None], axis=2), covalent_radii[numbers]
     bonds = (distances < _BONDED * (reach + reach[:, None])).sum(axis=1) - 1
     radii = vdw_radii[numbers]

@@ -86,7 +86,7 @@ def _require_range(batch: Batch, name: str, values: Tensor, lowest: int, highest
     if outside.any():
         raise InputError(
             f"{name} {int(values[outside][0])} is outside this network's range, {lowest} to {highest}",
-            record=f"molecule {batch.ids[int(outside.nonzero()[0, 0])]!r}",
+            record=batch.ids[int(outside.nonzero()[0, 0])],
         )
 
 

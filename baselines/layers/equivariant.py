@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .linear import Linear
-from .loops.rows import mixed
+from .rows import mixed
 from .spherical import degrees, sphere_grid
 
 

@@ -1,12 +1,35 @@
-"""Linear maps through `loops.product`, where that is the faster."""
+"""Linear maps through NumPy's BLAS, where that is the faster."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .loops import plain, product
+from edbench_datasets.arrays import Floats
+
+
+def plain(rows: Tensor) -> bool:
+    """Whether `rows` are on a CPU, at a precision that NumPy has."""
+    return (
+        rows.is_cpu and rows.dtype in (torch.float32, torch.float64) and not torch.is_autocast_enabled("cpu")
+    )
+
+
+def product(*matrices: Tensor | Floats) -> Tensor:
+    """Of two matrices, where gradients are off. Torch's BLAS, MKL, leaves AVX-512 unused on AMD cores."""
+    left, right = [each.numpy() if isinstance(each, Tensor) else each for each in matrices]
+    # With more threads, the two libraries' pools would compete for the cores.
+    if torch.get_num_threads() > 1:
+        return torch.from_numpy(left) @ torch.from_numpy(right)
+    # Torch's memory starts on a cache line, and NumPy's does not.
+    result = torch.empty(
+        len(left), right.shape[1], dtype=torch.float32 if left.itemsize == 4 else torch.float64
+    )
+    with np.errstate(all="ignore"):
+        np.matmul(left, right, out=result.numpy())
+    return result
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

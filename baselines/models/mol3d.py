@@ -90,11 +90,11 @@ class Mol3D(Network):
         positions = molecule.positions[0].double() * ANGSTROM_PER_BOHR
         numbers, positions = numbers[numbers > 1], (positions - positions.mean(0))[numbers > 1]
         if not len(numbers):
-            raise InputError("3DMol needs an atom that is not hydrogen", record=f"molecule {name!r}")
+            raise InputError("3DMol needs an atom that is not hydrogen", record=name)
         metal = torch.isin(numbers, torch.tensor(TRANSITION_METALS))
         if self.local and metal.sum() != 1:
             cause = f"this model needs exactly one transition-metal atom, and there are {metal.sum()}"
-            raise InputError(cause, record=f"molecule {name!r}")
+            raise InputError(cause, record=name)
         distances = (positions - positions[:, None]).norm(dim=2).fill_diagonal_(torch.inf)
         most = int((distances < self.cutoff).sum(1).max().clamp(1, _MOST_NEIGHBOURS))
         distances, neighbours = distances.topk(most, largest=False)

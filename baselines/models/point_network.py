@@ -84,6 +84,9 @@ class PointNetwork(Network):
     def forward(self, batch: Batch) -> Tensor:
         if not batch.extras["neighbours_0"][..., 0].all():
             raise InputError("a point network needs as many points from every molecule: set num_points")
+        if self.training and len(batch) < 2:
+            cause = "a point network's batch norms need at least two molecules in each process"
+            raise InputError(cause, record="setting batch_size")
         points = batch.points
         features = self.stem(torch.cat([points, batch.density[..., None]], 2).flatten(0, 1))
         for index, (stage, radius) in enumerate(zip(self.stages, self.radii, strict=True)):

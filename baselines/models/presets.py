@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from edbench_datasets.errors import unknown_name
 from edbench_datasets.tasks.spec import TaskSpec
 
 from ..training import Settings
@@ -41,6 +40,4 @@ def preset_settings(preset: str, task: TaskSpec, cpu: dict[str, Any]) -> Setting
         return Settings(
             standardise=False, pad_with_first_point=True, mixed_precision=False, **_PAPER[task.kind]
         )
-    if preset == "cpu":
-        return Settings(**(_CPU | cpu | (_CPU_RETRIEVAL if task.kind == "retrieval" else {})))
-    raise unknown_name("preset", preset, ("cpu", "paper"))
+    return Settings(**(_CPU | cpu | (_CPU_RETRIEVAL if task.kind == "retrieval" else {})))

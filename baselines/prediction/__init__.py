@@ -1,6 +1,4 @@
 """Applying a trained model to users' molecules and cubes."""
 
-from .applying import density_fields, property_table, similarity_table
-from .reading import Reader
-
-__all__ = ["Reader", "density_fields", "property_table", "similarity_table"]
+MAX_ATOMS = 500
+"""By default. xTB's time grows as the cube of the size, and the networks' tables of pairs as its square."""

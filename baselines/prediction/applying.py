@@ -1,6 +1,6 @@
 """What each kind of model says about new molecules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import cycle, islice
 
 import numpy as np
@@ -10,11 +10,11 @@ from edbench_datasets.columns import row_arrays
 from edbench_datasets.density.grid import Field, Grid
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
-from edbench_datasets.release.manifest import GridRule
 from edbench_datasets.release.schema import with_columns
 
 from ..estimator import Estimator
-from .reading import Sample, rows_of
+from ..rows import rows_of
+from .reading import Sample
 
 _ROWS_AT_ONCE = 512
 MAX_COMPARED = 1000
@@ -25,12 +25,9 @@ def property_table(estimator: Estimator, samples: Iterable[Sample]) -> pa.Table:
     remaining, tables = iter(samples), []
     while group := list(islice(remaining, _ROWS_AT_ONCE)):
         rows = rows_of([each.molecule for each in group], [each.cloud for each in group if each.cloud])
-        names = dict(zip(rows["id"].to_pylist(), (each.molecule.id for each in group), strict=True))
-        try:
-            predicted = estimator.predict(rows.select(["id", *estimator.columns]))
-        except InputError as error:
-            raise InputError(error.cause, error.file, names.get(error.record, error.record)) from None
-        tables.append(with_columns(predicted, {"id": list(names.values())}))
+        names = [each.molecule.id for each in group]
+        predicted = _predict(estimator, rows.select(["id", *estimator.columns]), names)
+        tables.append(with_columns(predicted, {"id": names}))
     return pa.concat_tables(tables)
 
 
@@ -50,12 +47,16 @@ def similarity_table(estimator: Estimator, samples: Iterable[Sample]) -> pa.Tabl
     structures = [each.molecule for each in everything if not each.cloud] or [each for each, _ in densities]
     # A row holds one of each, so the shorter list is repeated.
     size = max(len(structures), len(densities))
-    rows = rows_of(
-        list(islice(cycle(structures), size)), [each for _, each in islice(cycle(densities), size)]
-    )
+    molecules, clouds = list(islice(cycle(structures), size)), list(islice(cycle(densities), size))
+    rows = rows_of(molecules, [cloud for _, cloud in clouds])
+    names = [
+        " or ".join(dict.fromkeys([structure.id, density.id]))
+        for structure, (density, _) in zip(molecules, clouds, strict=True)
+    ]
     pool = rows["id"].to_pylist()[: len(structures)]
     pools = pa.array([pool] * len(densities) + [[]] * (size - len(densities)))
-    predicted = estimator.predict(rows.select(["id", *estimator.columns]).append_column("candidates", pools))
+    asked = rows.select(["id", *estimator.columns]).append_column("candidates", pools)
+    predicted = _predict(estimator, asked, names)
     matches = [
         {"density": molecule.id, "structure": structures[place].id, "score": float(scores[place])}
         for (molecule, _), scores in zip(
@@ -66,17 +67,18 @@ def similarity_table(estimator: Estimator, samples: Iterable[Sample]) -> pa.Tabl
     return pa.Table.from_pylist(matches)
 
 
-def density_fields(
-    estimator: Estimator, samples: Iterable[Sample], rule: GridRule
-) -> Iterator[tuple[Molecule, Field]]:
-    """Each molecule's density on the grid that the release would give it."""
-    for sample in samples:
-        yield sample.molecule, density_field(estimator, sample.molecule, rule.spacing, rule.padding)
-
-
 def density_field(estimator: Estimator, molecule: Molecule, spacing: float, padding: float) -> Field:
     try:
         grid = Grid.around(molecule.positions, spacing, padding)
-        return grid.filled(estimator.density_grid(rows_of([molecule], []), grid))
+        return grid.filled(estimator.density_grid(molecule, grid))
     except InputError as error:
         raise InputError(error.cause, error.file, molecule.id) from None
+
+
+def _predict(estimator: Estimator, rows: pa.Table, names: list[str]) -> pa.Table:
+    """An error names the user's molecule, and not its row's number."""
+    try:
+        return estimator.predict(rows)
+    except InputError as error:
+        known = dict(zip(rows["id"].to_pylist(), names, strict=True))
+        raise InputError(error.cause, error.file, known.get(error.record, error.record)) from None

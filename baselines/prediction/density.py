@@ -7,21 +7,26 @@ from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 
 from ..run import Run
+from . import MAX_ATOMS
 from .applying import density_field
 from .reading import Reader
+from .scope import Scope
 
 
 class DensityPredictor:
     """A run on `ed5-edp`, loaded once. By default it is the EDNet that ships with this package."""
 
-    def __init__(self, run: str | PathLike[str] = "ednet"):
+    def __init__(self, run: str | PathLike[str] = "ednet", *, max_atoms: int = MAX_ATOMS):
         trained = Run(run)
         if trained.plan.origin.spec.kind != "field":
             raise InputError(f"was trained on {trained.plan.origin.config}, so it predicts no densities", run)
-        self._reader = Reader(trained.load(), trained.result)
+        self._scope = Scope(trained.load(), trained.result, max_atoms)
 
     def __call__(self, molecule: Molecule, spacing: float = SPACING, padding: float = PADDING) -> Field:
         """The density on Psi4's cube grid, as `Wavefunction.density_grid` gives it."""
-        if cause := self._reader.unknown_elements(molecule):
-            raise InputError(cause, record=molecule.id)
-        return density_field(self._reader.estimator, molecule, spacing, padding)
+        reader = Reader(self._scope, molecule.charge, molecule.multiplicity)
+        try:
+            checked = reader.checked(molecule.id, molecule.atomic_numbers, molecule.positions)
+        except InputError as error:
+            raise InputError(error.cause, record=molecule.id) from None
+        return density_field(self._scope.estimator, checked, spacing, padding)

@@ -3,7 +3,6 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -19,16 +18,29 @@ from edbench_datasets.tables.cells import inert
 
 from .reading import CUBE_SUFFIX
 
+_TABLE_SUFFIXES = (".csv", ".parquet")
+
 
 def check_free(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise InputError("exists; choose another --out, or replace it with --overwrite", path)
 
 
-def check_table_path(out: Path, overwrite: bool) -> None:
-    if out.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError("this model's predictions are a table, so --out must end in .csv or .parquet", out)
-    check_free(out, overwrite)
+def check_out(out: Path | None, densities: bool, overwrite: bool) -> None:
+    """What can be said of `out` before any work."""
+    if out is None:
+        if densities:
+            raise InputError("this model predicts densities; give --out FILE.cube, or a folder for several")
+    elif not densities:
+        if out.suffix.lower() not in _TABLE_SUFFIXES:
+            raise InputError(
+                "this model's predictions are a table, so --out must end in .csv or .parquet", out
+            )
+        check_free(out, overwrite)
+    elif CUBE_SUFFIX.search(out.name):
+        check_free(out, overwrite)
+    elif out.is_file() or out.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError("this model predicts densities, so --out must end in .cube or be a folder", out)
 
 
 def write_table(table: pa.Table, out: Path | None) -> None:
@@ -44,10 +56,8 @@ def write_table(table: pa.Table, out: Path | None) -> None:
                 _write_csv(table, file)
 
 
-def cube_paths(molecules: list[Molecule], out: Path | None, overwrite: bool) -> list[Path]:
+def cube_paths(molecules: list[Molecule], out: Path, overwrite: bool) -> list[Path]:
     """`out` for one molecule, or files in the folder `out`, named after the molecules."""
-    if out is None:
-        raise InputError("this model predicts densities; give --out FILE.cube, or a folder for several")
     if CUBE_SUFFIX.search(out.name):
         if len(molecules) > 1:
             raise InputError(f"one cube cannot hold {len(molecules):,} molecules; give a folder", out)
@@ -65,11 +75,10 @@ def cube_paths(molecules: list[Molecule], out: Path | None, overwrite: bool) -> 
     return paths
 
 
-def write_cubes(fields: Iterable[tuple[Molecule, Field]], paths: list[Path], model: str) -> None:
-    for (molecule, field), path in zip(fields, paths, strict=True):
-        comments = (f"{molecule.id}, predicted by {model}", "Electron density [e/Bohr^3]")
-        write_cube(path, molecule.atomic_numbers, molecule.positions, field, comments)
-        print(path)
+def write_density(path: Path, molecule: Molecule, field: Field, model: str) -> None:
+    state = f"charge {molecule.charge}, multiplicity {molecule.multiplicity}"
+    comments = (f"{molecule.id}, predicted by {model} for {state}", "Electron density [e/Bohr^3]")
+    write_cube(path, molecule.atomic_numbers, molecule.positions, field, comments)
 
 
 def _write_csv(table: pa.Table, file: IO[str]) -> None:

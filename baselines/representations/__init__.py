@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from edbench_datasets.errors import InputError, unknown_name
 from edbench_datasets.molecules.molecule import Molecule
 
-from .bags import Bags
 from .store import Arrays, stored
+
+if TYPE_CHECKING:
+    from .bags import Bags
 
 # Of the cached vectors. Raise it when any representation's values change.
 _VERSION = 1
@@ -41,6 +44,9 @@ class Representation:
         vector: Arrays = getattr(import_module(module, __package__), function)(molecule, self.local)
         return vector
 
-    def bags(self, molecules: Sequence[Molecule]) -> Bags:
+    def bags(self, molecules: Sequence[Molecule]) -> "Bags":
         """From the cache, where what is missing is computed and kept."""
+        # Here, because EDNet and delta-xtb use this package's store and need no numba.
+        from .bags import Bags
+
         return Bags(stored(f"{self.name}-{'local' if self.local else 'global'}-{_VERSION}", self, molecules))

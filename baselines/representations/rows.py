@@ -1,11 +1,10 @@
-"""Molecules from an estimator's rows, and to and from its weights."""
+"""The training rows that a kernel model keeps: how many, and as weights."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from edbench_datasets.columns import row_arrays
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 
@@ -13,18 +12,6 @@ from .store import Arrays
 
 # A square matrix of this many rows takes 3.2 GB, and a fit holds about five.
 MAX_TRAINING_ROWS = 20_000
-
-
-def molecules_of(rows: pa.Table) -> list[Molecule]:
-    """Where the rows do not say, the charge is 0 and the multiplicity the lowest that fits."""
-    known = rows.select([name for name in ("id", "charge", "multiplicity") if name in rows.column_names])
-    atoms = row_arrays(rows["atomic_numbers"]), row_arrays(rows["positions"])
-    molecules = []
-    for row, numbers, positions in zip(known.to_pylist(), *atoms, strict=True):
-        charge = row.get("charge") or 0
-        multiplicity = row.get("multiplicity") or 1 + (int(numbers.sum()) - charge) % 2
-        molecules.append(Molecule(row["id"], numbers.astype(int), np.array(positions), charge, multiplicity))
-    return molecules
 
 
 def share_of(train: pa.Table, fraction: float) -> pa.Table:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_origin
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -12,6 +12,8 @@ from edbench_datasets.errors import InputError, unknown_name
 from edbench_datasets.tasks.spec import DEFAULT_POINTS, TaskSpec
 
 from ..estimator import Options
+
+_CHECKED = (int, float, bool, str, dict)
 
 
 class Settings(Options):
@@ -114,7 +116,8 @@ def build(network: type[Network], n_outputs: int, architecture: dict[str, Any]) 
     for name, value in architecture.items():
         if name not in parameters and not takes_any:
             raise unknown_name(f"architecture setting of {network.__name__}", name, parameters)
-        kind = parameters[name].annotation if name in parameters else None
-        if kind in (int, float, bool, str) and not isinstance(value, (int, float) if kind is float else kind):
+        annotation = parameters[name].annotation if name in parameters else None
+        kind: Any = get_origin(annotation) or annotation
+        if kind in _CHECKED and not isinstance(value, (int, float) if kind is float else kind):
             raise InputError(f"must be of type {kind.__name__}, not {value!r}", record=f"setting {name}")
     return network(n_outputs, **architecture)

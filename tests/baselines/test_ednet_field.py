@@ -1,19 +1,22 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
-from support.exits import succeed
+from support.exits import refusal, succeed
 
 from edbench_baselines import DensityPredictor, Run, train
+from edbench_baselines.ednet import electrons, evidence
 from edbench_baselines.ednet.deformation import Deformation
 from edbench_baselines.ednet.expansion import Expansion
-from edbench_baselines.prediction.reading import rows_of
+from edbench_baselines.rows import rows_of
 from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.density.cube import read_cube
 from edbench_datasets.density.grid import Grid
-from edbench_datasets.density.promolecule import promolecule_density
+from edbench_datasets.density.promolecule import promolecule_density, promolecule_on_grid
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 
@@ -69,6 +72,103 @@ def test_a_grid_holds_the_values_of_its_points(shipped):
     assert field.values.ravel() == pytest.approx(
         at_points(shipped, [WATER], [field.points()])[0], rel=1e-4, abs=1e-5
     )
+
+
+def test_the_promolecule_on_a_grid_misses_nothing_that_counts():
+    numbers, positions = np.array([1, 19, 35]), np.array([[0, 0, 0], [30.1, 0.2, 1], [3, 2, 90.0]])
+    grid = Grid.around(positions[:2], 0.5, 3)
+    expected = promolecule_density(numbers, positions, grid.points())
+    assert promolecule_on_grid(numbers, positions, grid).ravel() == pytest.approx(
+        expected, rel=1e-7, abs=3e-12
+    )
+
+
+def test_a_standardised_run_gives_its_grid_the_same_scale_as_its_points():
+    model, grid = Run("ednet").load(), Grid.around(WATER.positions, 0.9, 2)
+    model.learner.objective.shift, model.learner.objective.scale = np.array([0.01]), np.array([0.5])
+    (expected,) = at_points(model, [WATER], [grid.points()])
+    assert model.density_grid(WATER, grid).ravel() == pytest.approx(expected, rel=1e-4, abs=1e-5)
+
+
+def test_densities_and_properties_share_one_xtb_calculation(shipped, tmp_path, monkeypatch):
+    calculated, converge = [], electrons.converge
+    monkeypatch.setenv("EDBENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr(electrons, "converge", lambda each: calculated.append(each) or converge(each))
+    evidence.gather(rows_of([WATER]))
+    at_points(shipped, [WATER], [np.zeros((1, 3))])
+    assert len(calculated) == 1
+
+
+HYDROXIDE = "O 0 0 0\nH 0 0 0.97\n"
+MOLFILE = """ion
+                    3D
+
+  2  1  0  0  0  0  0  0  0  0999 V2000
+    0.0000    0.0000    0.0000 O   0  {}
+    0.0000    0.0000    0.9700 H   0  0
+  1  2  1  0
+{}M  END
+{}$$$$
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("in.smi", "[OH-] ion\n"),
+        ("in.csv", "id,smiles,charge\nion,[OH],-1\n"),
+        ("in.xyz", f"2\nid=ion charge=-1\n{HYDROXIDE}"),
+        ("in.xyz", f"2\n-1 1\n{HYDROXIDE}"),
+        ("in.sdf", MOLFILE.format(5, "", "")),
+        ("in.sdf", MOLFILE.format(0, "M  CHG  1   1  -1\n", "")),
+        ("in.sdf", MOLFILE.format(0, "M  RAD  1   1   2\n", "> <charge>\n-1\n\n")),
+    ],
+)
+def test_an_ion_gets_its_own_electrons_and_a_note_however_it_is_declared(tmp_path, capsys, name, text):
+    (tmp_path / name).write_text(text)
+    # The second time, the folder also holds the first one's cube, which states no charge.
+    for _ in range(2):
+        succeed("predict", "ednet", tmp_path, "--out", tmp_path / "cubes", "--overwrite")
+        assert "Training never met the charge of" in capsys.readouterr().err
+        (path,) = (tmp_path / "cubes").iterdir()
+        cube = read_cube(path)
+        free = promolecule_density(cube.atomic_numbers, cube.positions, cube.grid.points())
+        assert cube.integral() - free.sum() * 0.4**3 == pytest.approx(1, abs=0.15)
+        assert path.read_text().partition("\n")[0].endswith("charge -1, multiplicity 1")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"charge": -2}, "has charge -2, which the model never met"),
+        ({"charge": 1}, "multiplicity 1 is impossible with 9 electrons"),
+        ({"positions": WATER.positions * 0.529}, "are in Angstrom"),
+        ({"positions": WATER.positions[[0, 1, 1]]}, "0.00 Angstrom apart"),
+        ({"positions": WATER.positions * np.nan}, "has the coordinates"),
+        ({"atomic_numbers": np.ones(10**5, int), "positions": np.zeros((10**5, 3))}, "the limit is 500"),
+    ],
+)
+def test_a_molecule_made_in_python_is_checked_as_a_files_is(changes, message):
+    with pytest.raises(InputError, match=f"^water: .*{message}"):
+        DensityPredictor()(replace(WATER, **changes))
+
+
+def test_the_size_limit_can_be_moved(tmp_path):
+    (tmp_path / "in.smi").write_text("C" * 200)
+    arguments = "predict", "ednet", tmp_path / "in.smi", "--out", tmp_path / "out.cube"
+    assert "602 atoms; the limit is 500" in refusal(*arguments)
+    assert "the limit is 20 " in refusal(*arguments, "--max-atoms", 20)
+
+
+def test_predicting_a_density_loads_neither_numba_nor_pandas(tmp_path):
+    (tmp_path / "in.smi").write_text("O")
+    script = (
+        "import atexit, sys; from edbench_datasets.cli import main\n"
+        "atexit.register(lambda: print({'torch', 'numba', 'pandas', 'datasets'} & set(sys.modules)))\n"
+        "main(['predict', 'ednet', 'in.smi', '--out', 'out.cube'])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.splitlines() == ["out.cube", "{'torch'}"]
 
 
 def test_a_lone_atom_has_a_density():

@@ -3,10 +3,11 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from edbench_baselines.ednet.electrons import describe, molecules_of
+from edbench_baselines.ednet.electrons import as_batched, describe
 from edbench_baselines.ednet.harmonics import polynomials, products, unit_harmonics
 from edbench_baselines.ednet.trunk import Trunk
 from edbench_datasets.batches import Batch
+from edbench_datasets.molecules.molecule import Molecule
 
 NUMBERS = [6, 8, 16, 1, 1]
 POSITIONS = np.array([[0, 0, 0], [2.3, 0.1, 0], [-1.9, 2.7, 0.3], [-0.9, -1.9, 0.2], [0, 4.3, -0.5]])
@@ -21,7 +22,8 @@ def described_batch(positions, multiplicity=1):
         charge=torch.tensor([0]),
         multiplicity=torch.tensor([multiplicity]),
     )
-    batch.extras = {name: torch.tensor(each[None]) for name, each in describe(*molecules_of(batch)).items()}
+    electrons = describe(as_batched(Molecule("acid", np.array(NUMBERS), positions, 0, multiplicity)))
+    batch.extras = {name: torch.tensor(each[None]) for name, each in electrons.items()}
     return batch
 
 

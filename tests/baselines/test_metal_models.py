@@ -135,12 +135,10 @@ def test_an_ions_dipole_features_turn_with_it_and_ignore_the_origin():
 
 def test_a_molecule_without_a_metal_is_refused_by_name(release, tmp_path):
     train("delta-xtb", "tm-gsspin", tmp_path / "run", release=release, fold=0, target="splitting")
-    chloride = replace(
-        made_up(0), atomic_numbers=np.array([17]), positions=np.zeros((1, 3)), charge=-1, multiplicity=1
-    )
-    (tmp_path / "chloride.xyz").write_text(xyz_text(chloride))
-    message = refusal("predict", tmp_path / "run", tmp_path / "chloride.xyz")
-    assert "chloride" in message
+    halides = replace(made_up(0), atomic_numbers=np.array([17, 17]), positions=4 * np.eye(3)[:2])
+    (tmp_path / "halides.xyz").write_text(xyz_text(halides))
+    message = refusal("predict", tmp_path / "run", tmp_path / "halides.xyz")
+    assert "halides: " in message
     assert "exactly one transition-metal atom" in message
 
 

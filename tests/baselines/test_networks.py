@@ -305,7 +305,7 @@ def test_a_withheld_multiplicity_counts_as_unknown(model):
     [({"atomic_numbers": np.array([8, 92])}, "atomic number 92"), ({"charge": -101}, "charge -101")],
 )
 def test_an_input_beyond_the_tables_names_its_molecule(change, message):
-    with pytest.raises(InputError, match=f"molecule '1': {message} is outside"):
+    with pytest.raises(InputError, match=f"^1: {message} is outside"):
         predict(small(EquiformerV2), [MOLECULES[0], MOLECULES[1] | change])
 
 

@@ -123,3 +123,26 @@ def test_inputs_that_the_model_cannot_judge_are_refused(trained, write, tmp_path
     assert "multiplicity 2 is impossible" in refusal("predict", counts.folder, coarse, "--multiplicity", 2)
     assert "no such file" in refusal("predict", counts.folder, tmp_path / "absent.sdf")
     assert "not a run" in refusal("predict", tmp_path, xenon)
+
+
+def test_a_charge_or_spin_that_training_never_met_is_refused(trained, tmp_path):
+    file = tmp_path / "in.smi"
+    for text, message in {"CC(=O)[O-]": "charge -1", "[CH3]": "multiplicity 2"}.items():
+        file.write_text(text)
+        refused = refusal("predict", trained("composition", "ed5-oe").folder, file)
+        assert f"in.smi: line 1: has {message}, which the model never met" in refused
+        succeed("predict", trained("mean", "ed5-oe").folder, file)
+
+
+def test_a_networks_refusal_names_the_molecule(small_release, tmp_path):
+    run = train("3dmol", "ed5-oe", tmp_path / "run", release=small_release, settings={"epochs": 1})
+    (tmp_path / "in.smi").write_text("C methane\n[H][H] hydrogen\n")
+    assert "edbench: hydrogen: 3DMol needs an atom" in refusal("predict", run.folder, tmp_path / "in.smi")
+
+
+def test_densities_go_to_a_cube_or_a_folder(trained, tmp_path):
+    run, file = trained("promolecule", "ed5-edp"), tmp_path / "in.smi"
+    file.write_text("O")
+    assert "give --out FILE.cube" in refusal("predict", run.folder, file)
+    for out in (tmp_path / "out.csv", file):
+        assert "must end in .cube or be a folder" in refusal("predict", run.folder, file, "--out", out)

@@ -271,12 +271,46 @@ def test_a_users_changed_code_is_not_taken_for_the_finished_run(fit, tmp_path):
         ("x3d ed5-ec --set epochs", "takes NAME=VALUE"),
         ("x3d ed5-ec --set architecture.widht=4", "did you mean 'width'"),
         ("x3d ed5-ec --set architecture.width=wide", "must be of type int"),
+        ("x3d ed5-ec --set batch_size=1", "setting batch_size: a point network's batch norms need"),
+        ("geoformer+x3d ed5-mer --set architecture.density=3", "must be of type dict"),
+        ("ednet ed5-edp --set architecture.channels=0", "setting channels: must be at least 1"),
+        ("ednet ed5-edp --set rotate=true", "xTB's features do not turn"),
         ("absent.py:Net ed5-ec", "absent.py: cannot be imported: No such file"),
         ("json:JSONDecoder ed5-ec", "must derive from a Network or an Estimator"),
     ],
 )
 def test_bad_choices_get_one_line(small_release, tmp_path, arguments, message):
     assert message in refusal("train", *arguments.split(), "--release", small_release, "--out", tmp_path)
+
+
+def test_a_mistyped_setting_does_not_cost_the_run_that_it_would_overwrite(fit, tmp_path):
+    run = fit("composition", "ed5-ec", tmp_path)
+    with pytest.raises(InputError, match="did you mean 'width'"):
+        fit("x3d", "ed5-ec", tmp_path, overwrite=True, settings={"architecture.widht": 4})
+    assert Run(tmp_path).result == run.result
+    assert run.predictions.exists()
+
+
+def test_densities_come_only_from_a_run_that_never_met_the_test_molecules(fit, tmp_path):
+    def refused(config, generator, **choices):
+        with pytest.raises(InputError) as caught:
+            fit(Pooled, config, tmp_path / "refused", densities=generator, **choices)
+        assert not (tmp_path / "refused").exists()
+        return str(caught.value)
+
+    runs = {
+        scheme: fit("promolecule", "ed5-edp", tmp_path / scheme, split_scheme=scheme).folder
+        for scheme in ("scaffold", "random")
+    }
+    assert "was trained on other data (mini" in refused("ed5-ec", "ednet")
+    assert "learned from test molecules of ed5-ec" in refused("ed5-ec", runs["random"])
+    assert "learned from test molecules of ed5-ec" in refused("ed5-ec", runs["random"], split_scheme="random")
+    assert "reads multiplicity, which ed5-ocs withholds" in refused("ed5-ocs", "ednet")
+    with pytest.raises(InputError, match="turns its densities away from their atoms"):
+        fit("ednet", "ed5-mer-rotated", tmp_path / "turned", densities=runs["scaffold"])
+    assert fit(
+        Pooled, "ed5-ocs", tmp_path / "run", densities=runs["scaffold"], settings={"epochs": 1}
+    ).result.test
 
 
 def test_divergence_and_wrong_shapes_are_reported(fit, tmp_path):

@@ -8,12 +8,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from edbench_datasets.arrays import Floats
 from edbench_datasets.lanes import WIDTH, kernel, load, nearest, power_of_two, store, total, where_less
+
+from ..linear import plain
 
 # The loops use one core, and torch would use them all.
 _MOST_THREADS = 4
@@ -21,13 +22,6 @@ _MOST_THREADS = 4
 _EXPONENTIAL = tuple(1 / math.factorial(n) for n in range(11, -1, -1))
 # Beyond this a sigmoid is 0 or 1 to float64, and its tail would soon be subnormal in float32.
 _SATURATED = 40.0
-
-
-def plain(rows: Tensor) -> bool:
-    """Whether `rows` are on a CPU, at a precision that NumPy has."""
-    return (
-        rows.is_cpu and rows.dtype in (torch.float32, torch.float64) and not torch.is_autocast_enabled("cpu")
-    )
 
 
 def suit(rows: Tensor) -> bool:
@@ -38,21 +32,6 @@ def suit(rows: Tensor) -> bool:
 def run(loop: Callable[..., Any], *arguments: Any) -> Any:
     """Call `loop` with its tensors flattened, where gradients are off. Those it fills must be contiguous."""
     return loop(*[each.numpy().ravel() if isinstance(each, Tensor) else each for each in arguments])
-
-
-def product(*matrices: Tensor | Floats) -> Tensor:
-    """Of two matrices, where gradients are off. Torch's BLAS, MKL, leaves AVX-512 unused on AMD cores."""
-    left, right = [each.numpy() if isinstance(each, Tensor) else each for each in matrices]
-    # With more threads, the two libraries' pools would compete for the cores.
-    if torch.get_num_threads() > 1:
-        return torch.from_numpy(left) @ torch.from_numpy(right)
-    # Torch's memory starts on a cache line, and NumPy's does not.
-    result = torch.empty(
-        len(left), right.shape[1], dtype=torch.float32 if left.itemsize == 4 else torch.float64
-    )
-    with np.errstate(all="ignore"):
-        np.matmul(left, right, out=result.numpy())
-    return result
 
 
 @kernel

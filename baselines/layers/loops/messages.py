@@ -1,49 +1,36 @@
-"""HGEGNN's gated messages: see `layers.messages.gated_sum`."""
+"""HGEGNN's gated messages: `send` and `unsend` as in `layers.messages`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.lanes import WIDTH, kernel, load, store
 
-from . import accumulate, dot, product, run, sigmoid, silu_and_slope
+from ..linear import product
+from . import accumulate, dot, run, sigmoid, silu_and_slope
 
 
-class GatedSum(torch.autograd.Function):
-    """Works a piece of the edges at a time, and keeps one row an edge."""
+def send(edges: Any, inputs: Sequence[Tensor], received: Tensor) -> Tensor:
+    *terms, weight, bias, gate_weight, gate_bias = inputs
+    hidden = weight.new_empty(len(edges.senders), len(weight))
+    run(_hide, *edges, *terms, hidden, hidden[:0])
+    mixed = product(hidden, weight.T)
+    run(_send, mixed, edges.receivers, bias, gate_weight, gate_bias, received)
+    return mixed
 
-    @staticmethod
-    def forward(ctx: Any, graph: Any, keep: bool, *inputs: Tensor) -> Tensor:
-        *terms, weight, bias, gate_weight, gate_bias = inputs
-        received, kept = terms[0].new_zeros(terms[0].shape), []
-        for edges in graph.pieces(len(weight)):
-            hidden = weight.new_empty(len(edges.senders), len(weight))
-            run(_hide, *edges, *terms, hidden, hidden[:0])
-            mixed = product(hidden, weight.T)
-            run(_send, mixed, edges.receivers, bias, gate_weight, gate_bias, received)
-            if keep:
-                kept.append(mixed)
-        ctx.graph, ctx.n_inputs = graph, len(inputs)
-        ctx.save_for_backward(*inputs, *kept)
-        return received
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        inputs, kept = saved[: ctx.n_inputs], saved[ctx.n_inputs :]
-        totals = [tensor.new_zeros(tensor.shape) for tensor in inputs]
-        terms, weight, rest = inputs[:3], inputs[3], inputs[4:]
-        gradient = gradient.contiguous()
-        for edges, mixed in zip(ctx.graph.pieces(len(weight)), kept, strict=True):
-            hidden, slopes, of_mixed = mixed.new_empty(3, *mixed.shape)
-            run(_hide, *edges, *terms, hidden, slopes)
-            run(_unsend, gradient, mixed, edges.receivers, *rest, of_mixed, *totals[4:])
-            totals[3] += product(of_mixed.T, hidden)
-            run(_unhide, product(of_mixed, weight), slopes, *edges, *totals[:3])
-        return None, None, *totals
+def unsend(
+    edges: Any, inputs: Sequence[Tensor], mixed: Tensor, gradient: Tensor, totals: Sequence[Tensor]
+) -> None:
+    terms, weight, rest = inputs[:3], inputs[3], inputs[4:]
+    hidden, slopes, of_mixed = mixed.new_empty(3, *mixed.shape)
+    run(_hide, *edges, *terms, hidden, slopes)
+    run(_unsend, gradient, mixed, edges.receivers, *rest, of_mixed, *totals[4:])
+    totals[3].add_(product(of_mixed.T, hidden))
+    run(_unhide, product(of_mixed, weight), slopes, *edges, *totals[:3])
 
 
 @kernel

@@ -12,7 +12,8 @@ from torch import Tensor
 from edbench_datasets.arrays import Floats
 from edbench_datasets.lanes import WIDTH, kernel, load, sqrt, store, where_less
 
-from . import product, run
+from ..linear import product
+from . import run
 
 
 class ActivatedNorm(torch.autograd.Function):

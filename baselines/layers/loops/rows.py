@@ -1,4 +1,4 @@
-"""Linear maps of rows: picking them by number, summing them by group, and mixing their coefficients."""
+"""Picking, summing and mixing rows: see `layers.rows`."""
 
 from typing import Any
 
@@ -9,31 +9,10 @@ from torch import Tensor
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.lanes import WIDTH, kernel, load, store
 
-from ..segments import segment_sum
-from . import accumulate, run, suit
+from . import accumulate, run
 
 
-def picked(rows: Tensor, numbers: Tensor) -> Tensor:
-    """`rows[numbers]`. The numbers are not checked."""
-    result: Tensor = _Picked.apply(rows, numbers) if suit(rows) else rows.index_select(0, numbers)
-    return result
-
-
-def summed(rows: Tensor, groups: Tensor, n_groups: int) -> Tensor:
-    """`segment_sum`."""
-    result: Tensor = (_Summed.apply if suit(rows) else segment_sum)(rows, groups, n_groups)
-    return result
-
-
-def mixed(matrices: Tensor, rows: Tensor) -> Tensor:
-    """[N, m, C] from `rows` [N, n, C] and constant `matrices`: one [m, n] for all, or [N, m, n]."""
-    if suit(rows):
-        result: Tensor = _Mixed.apply(matrices, rows)
-        return result
-    return torch.bmm(matrices.expand(len(rows), -1, -1), rows)
-
-
-class _Picked(torch.autograd.Function):
+class Picked(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, numbers: Tensor) -> Tensor:
         ctx.numbers, ctx.n_rows = numbers, len(rows)
@@ -43,10 +22,10 @@ class _Picked(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return summed(gradient, ctx.numbers, ctx.n_rows), None
+        return Summed.apply(gradient, ctx.numbers, ctx.n_rows), None
 
 
-class _Summed(torch.autograd.Function):
+class Summed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, groups: Tensor, n_groups: int) -> Tensor:
         ctx.groups = groups
@@ -56,10 +35,10 @@ class _Summed(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return picked(gradient, ctx.groups), None, None
+        return Picked.apply(gradient, ctx.groups), None, None
 
 
-class _Mixed(torch.autograd.Function):
+class Mixed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrices: Tensor, rows: Tensor) -> Tensor:
         ctx.matrices, (m, n) = matrices, matrices.shape[-2:]
@@ -79,7 +58,7 @@ class _Mixed(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, mixed(ctx.matrices.mT, gradient)
+        return None, Mixed.apply(ctx.matrices.mT, gradient)
 
 
 @kernel

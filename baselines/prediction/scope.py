@@ -1,0 +1,69 @@
+"""What a trained model can judge. Anything else is refused, since its answer would look just as sure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from ase.data import chemical_symbols
+
+from edbench_datasets.density.cloud import Cloud
+from edbench_datasets.density.cube import Cube
+from edbench_datasets.errors import InputError
+from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.release.derive import arrange
+
+from ..estimator import Estimator
+from ..run import Result
+
+_SPACING_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Scope:
+    estimator: Estimator
+    trained: Result
+    max_atoms: int
+
+    @property
+    def charges(self) -> tuple[int, ...]:
+        """Those that training met, if known. The shipped run lists none, but all of `mini` is neutral."""
+        return self.trained.charges or ((0,) if self.estimator.origin.release == "mini" else ())
+
+    def check(self, molecule: Molecule) -> None:
+        """Its elements, charge and spin."""
+        estimator, elements, spins = self.estimator, self.trained.elements, self.trained.multiplicities
+        if estimator.any_element:
+            return
+        if elements and (unknown := sorted(set(molecule.atomic_numbers.tolist()) - set(elements))):
+            new, met = (", ".join(chemical_symbols[n] for n in each) for each in (unknown, elements))
+            raise InputError(f"holds {new}, which the model never met; it was trained on {met}")
+        if molecule.charge and estimator.assumes_neutral:
+            raise InputError("this model reads every density as a neutral molecule's")
+        if (
+            self.charges
+            and min(abs(molecule.charge - each) for each in self.charges) > estimator.extrapolates
+        ):
+            cause = _never_met("charge", molecule.charge, self.charges)
+            raise InputError(cause + ", and reaches one beyond" * estimator.extrapolates)
+        if spins and molecule.multiplicity not in spins and not estimator.extrapolates:
+            raise InputError(_never_met("multiplicity", molecule.multiplicity, spins))
+
+    def cloud(self, cube: Cube) -> Cloud:
+        """The cube's points, cut and ordered as the training rows' were."""
+        steps, known = (
+            np.linalg.norm(cube.steps, axis=1),
+            self.trained.spacings or (self.trained.grid.spacing,),
+        )
+        if max(1 - steps.min() / known[0], steps.max() / known[-1] - 1) > _SPACING_TOLERANCE:
+            spacing = " x ".join(f"{step:.3g}" for step in steps)
+            trained = " to ".join(dict.fromkeys(f"{each:.3g}" for each in (known[0], known[-1])))
+            raise InputError(
+                f"its voxels are {spacing} Bohr, and the model learned from a spacing of {trained}"
+            )
+        origin = self.estimator.origin
+        if not len(cloud := cube.cloud(origin.threshold or 0.0)):
+            raise InputError(f"no point reaches the density threshold of {origin.threshold}")
+        return arrange(cloud, origin.spec, origin.num_points)
+
+
+def _never_met(name: str, value: int, met: tuple[int, ...]) -> str:
+    return f"has {name} {value}, which the model never met; it was trained on {', '.join(map(str, met))}"
