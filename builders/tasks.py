@@ -165,7 +165,7 @@ class _Chooser:
             needed = "two molecules" if spec.kind == "retrieval" else "a molecule"
             found = f"the corpus has {len(self.ids):,}"
         sizes = ", ".join(f"{count:,} in {name}" for name, count in zip(SPLITS, counts, strict=True))
-        return f"each split needs {needed}; {found}, and the {self.scheme} split gives {sizes}"
+        return f"each split needs {needed}; {found}, so its {self.scheme} split would hold {sizes}"
 
     def _index(self, scheme: str, split: int, rows: Ints, with_candidates: bool) -> pa.Table:
         columns = {

@@ -65,7 +65,8 @@ def _hub_release(repository: str, revision: str | None) -> Release:
         manifest = hf_hub_download(repository, MANIFEST_NAME, repo_type="dataset", revision=revision)
     except (EntryNotFoundError, OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
+        hint = "a private one needs `hf auth login`"
         raise InputError(
-            f"neither a folder nor a release that the Hub serves ({cause})", repository
+            f"neither a folder nor a release that the Hub serves ({cause}); {hint}", repository
         ) from None
     return Release(f"{HUB_PREFIX}{repository}@{Path(manifest).parent.name}")
