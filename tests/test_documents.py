@@ -7,15 +7,32 @@ from pathlib import Path
 
 import pytest
 from support.exits import succeed
+from support.pages import ROOT, Surroundings, examples
 
-from edbench_datasets import locate
+from edbench_datasets.cli import command_named
 
-ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-# Serving, hiding and DFT take longer, and have tests of their own.
-NOT_RUN = re.compile(
-    r"^edbench (leaderboard --|hide|install-psi4|build (?!.*--dry-run)|verify my-)|--server|jobqueue"
+# These install, ask, serve until stopped, or need a server or a cluster.
+NOT_RUN = re.compile(r"^(pip|make|hf|edbench leaderboard --)|--server|jobqueue")
+# DFT, Dask and the larger models, with the commands that use their output.
+SLOW = re.compile(
+    r"^edbench (install-psi4|build (?!.*--dry-run)|tasks|hide|reproduce"
+    r"|train (x3d|geoformer|hgegnn|3dmol|mace|delta)|verify my-release"
+    r"|(train|submit) .*--release my-release)|runs/delta"
 )
+
+
+def runnable(page, slow):
+    found = [each for each in examples(page) if not NOT_RUN.search(each[1])]
+    return [each for each in found if slow or not SLOW.search(each[1])]
+
+
+def cases():
+    for page in PAGES:
+        if runnable(page, slow=False):
+            yield pytest.param(page, False, id=page.stem)
+        if runnable(page, slow=True) != runnable(page, slow=False):
+            yield pytest.param(page, True, id=f"{page.stem}-whole", marks=pytest.mark.slow)
 
 
 def run_python(folder, *arguments):
@@ -30,27 +47,37 @@ def test_the_first_example_runs_offline(tmp_path):
     assert re.search(r"roc_auc +0\.5", printed)
 
 
-@pytest.mark.parametrize(
-    "page",
-    ["loading", "batches", "densities", "releases", "scoring", "leaderboard", "inputs", "building", "ednet"],
-)
-def test_a_pages_examples_run_in_order(page, small_release, tmp_path, monkeypatch):
-    monkeypatch.setattr(locate, "MINI_FOLDER", small_release)
-    monkeypatch.setenv("EDBENCH_LEADERBOARD", str(tmp_path / "board"))
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    examples, text = [], (ROOT / "docs" / f"{page}.md").read_text()
-    for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
-        commands = re.findall(r"^(?:edbench|echo) .*", block.replace("\\\n", ""), re.MULTILINE)
-        examples += [each for each in (commands if language == "sh" else [block]) if not NOT_RUN.search(each)]
-    assert examples
-    for example in examples:
-        if example.startswith("edbench "):
-            succeed(*shlex.split(example, comments=True)[1:])
-        elif example.startswith("echo "):
-            subprocess.run(example, shell=True, check=True)
-        else:
-            exec(example, {})
+@pytest.mark.filterwarnings("ignore:Use 'content=:DeprecationWarning")  # inside huggingface_hub
+@pytest.mark.parametrize("page, slow", list(cases()))
+def test_a_pages_examples_run_in_order(page, slow, small_release, tmp_path, monkeypatch):
+    with Surroundings(tmp_path, small_release, monkeypatch) as surroundings:
+        surroundings.prepare(page)
+        for language, example in runnable(page, slow):
+            if named := re.match(r"# (\w+\.py)\n", example):
+                Path(named[1]).write_text(example)
+            elif language == "python":
+                exec(example, {"__name__": "__main__"})
+            elif example.startswith("edbench "):
+                succeed(*shlex.split(example, comments=True)[1:])
+            else:
+                path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+                variables = {"PATH": path, "HF_HOME": str(tmp_path / "hf"), "HF_HUB_OFFLINE": "1"}
+                subprocess.run(example, shell=True, check=True, env=os.environ | variables)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_options_exist(page):
+    """Also of the commands that are not run, and of those in the text."""
+    blocks = [example for language, example in examples(page) if language == "sh"]
+    for line in [*blocks, *re.findall(r"`(edbench [^`]*)`", page.read_text())]:
+        program, *words = shlex.split(line, comments=True)
+        if program != "edbench" or words[0].startswith("-") or words[0].isupper():
+            continue
+        command = command_named(words[0])
+        if words[1:]:
+            command = getattr(command, "commands", {}).get(words[1], command)
+        known = {"--help", *(name for option in command.params for name in option.opts)}
+        assert {word for word in words if word.startswith("--")} <= known, line
 
 
 def test_the_demo_script_scores_every_task(tmp_path, small_release):

@@ -2,7 +2,7 @@
 
 import sys
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import __version__
 from ..errors import EDBenchError, unknown_name
@@ -68,7 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         if name not in COMMANDS:
             raise unknown_name("command", name, COMMANDS)
-        _run(name, rest)
+        command_named(name)(rest, prog_name=f"edbench {name}", help_option_names=["-h", "--help"])
     except (EDBenchError, OSError) as error:
         sys.exit(f"edbench: {' '.join(str(error).splitlines())}")
     except ModuleNotFoundError as error:
@@ -77,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"edbench: {name} needs {error.name}; {install_advice(COMMANDS[name].extra or 'all')}")
 
 
-def _run(name: str, arguments: list[str]) -> None:
+def command_named(name: str) -> Any:
     import typer
 
     module, _, attribute = COMMANDS[name].target.partition(":")
@@ -85,7 +85,7 @@ def _run(name: str, arguments: list[str]) -> None:
     if not isinstance(app, typer.Typer):
         function, app = app, typer.Typer(add_completion=False)
         app.command()(function)
-    typer.main.get_command(app)(arguments, prog_name=f"edbench {name}", help_option_names=["-h", "--help"])
+    return typer.main.get_command(app)
 
 
 def _usage() -> str:

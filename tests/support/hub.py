@@ -4,12 +4,14 @@ import base64
 import hashlib
 import json
 import re
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import huggingface_hub
 import yaml
 
-from .servers import Handler
+from .servers import Handler, serving
 
 TOKEN = "stand-in"
 
@@ -153,3 +155,26 @@ class HubHandler(Handler):
         commit = self.repository.at("main")[0]
         address = f"{hub.url}/datasets/{self.name}/commit/{commit}"
         return self.reply(200, {"success": True, "commitOid": commit, "commitUrl": address})
+
+
+@contextmanager
+def standing_in(tmp_path, monkeypatch):
+    """Serve a `Hub`, and point this process at it, signed in. Its `variables` do the same for another."""
+    with serving(HubHandler, Hub()) as state:
+        state.variables = {
+            "HF_ENDPOINT": state.url,
+            "HF_TOKEN": TOKEN,
+            "HF_HOME": str(tmp_path / "hf"),
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_HUB_OFFLINE": "0",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        }
+        for name, value in state.variables.items():
+            monkeypatch.setenv(name, value)
+        settings = {"ENDPOINT": state.url, "HF_HUB_CACHE": str(tmp_path / "hf" / "hub")}
+        settings |= {"HF_HUB_DISABLE_XET": True, "HF_HUB_DISABLE_TELEMETRY": True, "HF_HUB_OFFLINE": False}
+        template = state.url + "/{repo_id}/resolve/{revision}/{filename}"
+        for name, value in (settings | {"HUGGINGFACE_CO_URL_TEMPLATE": template}).items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        yield state

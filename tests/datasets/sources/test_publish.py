@@ -9,10 +9,9 @@ import pytest
 import yaml
 from support import ed5
 from support.exits import refusal, succeed
-from support.hub import TOKEN, Hub, HubHandler, Repository
+from support.hub import Repository, standing_in
 from support.processes import ENVIRONMENT
 from support.releases import small_corpus, write_release
-from support.servers import serving
 
 from edbench_datasets.release.manifest import Manifest
 from edbench_datasets.release.publish import publish
@@ -47,23 +46,7 @@ print(json.dumps([list(rows) for rows in ways]))
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    with serving(HubHandler, Hub()) as state:
-        state.variables = {
-            "HF_ENDPOINT": state.url,
-            "HF_TOKEN": TOKEN,
-            "HF_HOME": str(tmp_path / "hf"),
-            "HF_HUB_DISABLE_XET": "1",
-            "HF_HUB_DISABLE_TELEMETRY": "1",
-            "HF_HUB_OFFLINE": "0",
-            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-        }
-        for name, value in state.variables.items():
-            monkeypatch.setenv(name, value)
-        settings = {"ENDPOINT": state.url, "HF_HUB_CACHE": str(tmp_path / "hf" / "hub")}
-        settings |= {"HF_HUB_DISABLE_XET": True, "HF_HUB_DISABLE_TELEMETRY": True, "HF_HUB_OFFLINE": False}
-        template = state.url + "/{repo_id}/resolve/{revision}/{filename}"
-        for name, value in (settings | {"HUGGINGFACE_CO_URL_TEMPLATE": template}).items():
-            monkeypatch.setattr(huggingface_hub.constants, name, value)
+    with standing_in(tmp_path, monkeypatch) as state:
         yield state
 
 
