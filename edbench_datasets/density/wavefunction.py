@@ -15,7 +15,7 @@ from .basis import Basis, Primitives, basis_from_json, basis_to_json, rotate_orb
 from .cloud import Cloud, check_threshold
 from .codec import decode_orbitals, encode_orbitals
 from .grid import PADDING, SPACING, Field, Grid
-from .integrals import overlap_matrix, position_matrices
+from .integrals import OVERLAP, POSITION, moment_matrices, overlap_matrix
 from .points import density_at
 from .potential import electronic_potential, nuclear_potential
 from .separable import density_on_grid, voxels_above
@@ -74,10 +74,10 @@ class Wavefunction:
     def to_row(self) -> dict[str, Any]:
         """The `basis` and `orbitals` columns of a `corpus` row."""
         present = {element: self.basis[element] for element in self.atomic_numbers.tolist()}
-        integrals = overlap_matrix(self._primitives), position_matrices(self._primitives)
+        integrals = moment_matrices(self._primitives, OVERLAP + POSITION)
         return {
             "basis": basis_to_json(present),
-            "orbitals": encode_orbitals(self.alpha, self.beta, *integrals),
+            "orbitals": encode_orbitals(self.alpha, self.beta, integrals[0], integrals[1:]),
         }
 
     def density(self, points: ArrayLike) -> Floats:
@@ -120,7 +120,7 @@ class Wavefunction:
         centre = np.average(self.positions, axis=0, weights=self.atomic_numbers)
         centred = Primitives.of(self.atomic_numbers, self.positions - centre, self.basis)
         orbitals = self._orbitals()
-        return -np.tensordot(position_matrices(centred), orbitals @ orbitals.T)
+        return -np.tensordot(moment_matrices(centred, POSITION), orbitals @ orbitals.T)
 
     def rotated(self, matrix: ArrayLike) -> "Wavefunction":
         """The molecule turned about the origin: what was at r is now at `matrix @ r`."""
