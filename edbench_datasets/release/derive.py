@@ -62,14 +62,15 @@ def rows_from_corpus(
         for rows in regroup(corpus, _ROWS_PER_JOB)
     )
     work = partial(_task_rows, spec=spec, grid=grid, threshold=threshold, num_points=num_points)
-    return ordered_map(work, jobs, None if ids and not lender.n_unready else executor)
+    return ordered_map(work, jobs, None if ids and not lender.n_costly else executor)
 
 
 def rows_from_clouds(
     rows: Iterable[pa.Table], spec: TaskSpec, executor: Executor | None, threshold: float, num_points: int
 ) -> Iterator[pa.Table]:
     job = partial(thin, spec=spec, threshold=threshold, num_points=num_points)
-    return ordered_map(job, rows, executor, window=8)
+    # Without farthest points to choose, a worker saves less than its rows' journey costs.
+    return ordered_map(job, rows, None if spec.kind == "field" else executor, window=8)
 
 
 def thin(rows: pa.Table, spec: TaskSpec, threshold: float, num_points: int = DEFAULT_POINTS) -> pa.Table:

@@ -23,12 +23,20 @@ def export(
         raise InputError(f"holds another release, {held!r}; choose an empty folder", folder)
     manifest = release.manifest
     writer = ReleaseWriter(folder, grid=manifest.grid, file_format=file_format)
-    if CORPUS in release.configs:
+
+    def is_copied(config: str) -> bool:
+        return {Path(path).suffix for path in release.shards(config)} == {f".{file_format}"}
+
+    if CORPUS in release.configs and is_copied(CORPUS):
+        writer.add_copy(release, CORPUS)
+    elif CORPUS in release.configs:
         writer.add_corpus(release.rows(release.view(CORPUS), CORPUS_SPLIT))
     if PRETRAIN in release.configs:
         writer.add_pretrain(release.index(PRETRAIN))
     for config, spec in release.tasks.items():
-        if release.shards(config):
+        if is_copied(config):
+            writer.add_copy(release, config)
+        elif release.shards(config):
             rows_of = partial(_stored_rows, release, config)
             writer.add_task_rows(spec, release.index(config), rows_of, release.entry(config).fingerprint)
         else:

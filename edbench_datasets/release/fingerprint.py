@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..columns import chunks
+from ..tasks.spec import TaskSpec
 from .manifest import digest_of
 
 # Timings differ between two builds of the same release.
@@ -40,3 +41,11 @@ class ContentHash:
         else:
             self._streams[f"{name}.length"].update(pc.binary_length(values).to_numpy())
             self._streams[name].update(b"".join(values.cast(pa.large_binary()).to_pylist()))
+
+
+def config_fingerprint(config: str, spec: TaskSpec | None, index: pa.Table, source_digest: str) -> str:
+    """Of an indexed config. `source_digest` stands for its rows: their hash, or that of their origin."""
+    listing = ContentHash()
+    listing.update(index)
+    meaning = spec and [spec.kind, spec.label_names, spec.threshold, spec.rotated, spec.hidden]
+    return digest_of([config, meaning, listing.hexdigest(), source_digest])

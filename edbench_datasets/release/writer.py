@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +20,7 @@ from ..progress import progress
 from ..tasks.spec import SPLITS, TaskSpec
 from . import derive
 from .card import card_text
-from .fingerprint import ContentHash
+from .fingerprint import ContentHash, config_fingerprint
 from .index import Listing, members
 from .manifest import (
     CARD_NAME,
@@ -33,7 +34,7 @@ from .manifest import (
     file_entry,
 )
 from .reader import Release
-from .reuse import Donor, Layout
+from .reuse import Donor, shard_donors
 from .schema import CORPUS, CORPUS_SCHEMA, CORPUS_SPLIT, PRETRAIN, task_schema
 from .shards import GROUP_ROWS, read_shards, regroup, write_shard
 
@@ -89,6 +90,21 @@ class ReleaseWriter:
         entry = self._configs[config] = manifest.configs[config]
         for path in chain(filter(None, [entry.index]), *(split.shards for split in entry.splits.values())):
             self._files[path] = manifest.files[path]
+        if config == CORPUS:
+            self._borrow_clouds(Release(self.folder))
+
+    def add_copy(self, release: Release, config: str) -> None:
+        """Store another release's config by copying its files, which are in this writer's format."""
+
+        def copy(path: str, subfolder: str, stem: str, suffix: str = self.file_format) -> str:
+            return self._store(subfolder, stem, suffix, partial(shutil.copyfile, release.intact_file(path)))
+
+        entry, splits = release.entry(config), {}
+        for split, held in entry.splits.items():
+            shards = (copy(path, config, f"{split}-{number:05d}") for number, path in enumerate(held.shards))
+            splits[split] = SplitEntry(rows=held.rows, shards=tuple(shards))
+        index = entry.index and copy(entry.index, "index", config, "parquet")
+        self._configs[config] = entry.model_copy(update={"splits": splits, "index": index})
 
     def add_pretrain(self, index: pa.Table) -> None:
         """Store which corpus molecules may be pretrained on."""
@@ -106,14 +122,8 @@ class ReleaseWriter:
                 corpus, spec, self.grid, executor, threshold, ids=ids, donors=self._donors
             )
 
-        source = digest_of([self._configs[CORPUS].fingerprint, self.grid.spacing, self.grid.padding])
-        self._add_indexed(spec.name, spec, index, source, rows_of if shards else None)
-        entry = self._configs[spec.name]
-        if shards and entry.task and spec.threshold is not None:
-            for split, held in entry.splits.items():
-                ids = members(index, entry.task.scheme(None), split)["id"].to_pylist()
-                read = partial(read_shards, [self.folder / path for path in held.shards])
-                self._donors.append(Donor(Layout.of(spec, threshold), ids, read))
+        self._add_indexed(spec.name, spec, index, self._orbitals_digest, rows_of if shards else None)
+        self._donors += shard_donors(self._configs[spec.name], index, self.folder.joinpath)
 
     def add_task_rows(
         self,
@@ -180,6 +190,18 @@ class ReleaseWriter:
             self._sweep(self.folder / subfolder)
         return Release(self.folder)
 
+    @property
+    def _orbitals_digest(self) -> str:
+        return digest_of([self.corpus_fingerprint, self.grid.spacing, self.grid.padding])
+
+    def _borrow_clouds(self, earlier: Release) -> None:
+        """From the intact tasks whose fingerprints show that they came from this corpus, on this grid."""
+        for config, spec in earlier.tasks.items():
+            with suppress(InputError):
+                entry, index = earlier.entry(config), earlier.index(config)
+                if entry.fingerprint == config_fingerprint(config, spec, index, self._orbitals_digest):
+                    self._donors += shard_donors(entry, index, earlier.intact_file)
+
     def _set_aside_edited_card(self, earlier: Manifest) -> None:
         card = self.folder / CARD_NAME
         if card.is_file() and (found := file_entry(card)) != earlier.files.get(CARD_NAME):
@@ -218,13 +240,8 @@ class ReleaseWriter:
                     splits[split] = self._write_task_split(
                         spec, split, listed, rows, None if source_digest else content
                     )
-        listing = ContentHash()
-        listing.update(index)
-        meaning = spec and [spec.kind, spec.label_names, spec.threshold, spec.rotated, spec.hidden]
         self._configs[config] = ConfigEntry(
-            fingerprint=digest_of(
-                [config, meaning, listing.hexdigest(), source_digest or content.hexdigest()]
-            ),
+            fingerprint=config_fingerprint(config, spec, index, source_digest or content.hexdigest()),
             task=spec,
             index=self._store(
                 "index", config, "parquet", lambda path: write_shard(path, index.schema, [index])

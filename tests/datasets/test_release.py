@@ -19,13 +19,14 @@ from edbench_datasets.release import derive
 from edbench_datasets.release.derive import frame_of
 from edbench_datasets.release.export import export
 from edbench_datasets.release.fingerprint import ContentHash
-from edbench_datasets.release.manifest import Manifest
+from edbench_datasets.release.manifest import GridRule, Manifest
 from edbench_datasets.release.reader import Release
 from edbench_datasets.release.schema import clouds_of, with_columns
 from edbench_datasets.release.shards import regroup
 from edbench_datasets.release.verify import faults
 from edbench_datasets.release.writer import ReleaseWriter
 from edbench_datasets.scoring.scorer import Scorer, truth_columns
+from edbench_datasets.tasks.catalogue import ED5_TASKS
 from edbench_datasets.tasks.spec import TaskSpec
 
 
@@ -158,6 +159,29 @@ def test_tasks_share_their_clouds_and_keep_their_bytes(tmp_path, evaluated):
     for config in configs[1:]:
         alone = Release(write_release(tmp_path / config, small_corpus(24), [config]))
         assert alone.shards(config) == together.shards(config)  # they are named by their hashes
+
+
+def test_drawing_tasks_again_borrows_only_intact_clouds_of_the_same_grid(tmp_path, evaluated):
+    spec, earlier = ED5_TASKS["ed5-mer"], Release(write_release(tmp_path, small_corpus(24), ["ed5-mer"]))
+    index = earlier.index(spec.name)
+
+    def again(**options):
+        evaluated.clear()
+        writer = ReleaseWriter(tmp_path, **options)
+        writer.keep("corpus")
+        writer.add_task(spec, index)
+        return writer.finish({}).shards(spec.name)
+
+    assert (again(), evaluated) == (earlier.shards(spec.name), [])
+    earlier.file(earlier.shards(spec.name, "train")[0]).write_bytes(b"damaged")
+    assert (again(), len(evaluated)) == (earlier.shards(spec.name), 24)
+    assert set(again(grid=GridRule(spacing=0.5))).isdisjoint(earlier.shards(spec.name))
+
+
+def test_an_export_in_the_same_format_has_the_same_files(small_release, tmp_path):
+    original = Release(small_release)
+    assert export(original, tmp_path).manifest == original.manifest
+    assert not faults(Release(tmp_path))
 
 
 def test_one_cached_task_serves_other_tasks_and_schemes(tmp_path, monkeypatch, evaluated):
