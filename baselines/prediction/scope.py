@@ -10,6 +10,7 @@ from edbench_datasets.density.cube import Cube
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.molecule import Molecule
 from edbench_datasets.release.derive import arrange
+from edbench_datasets.tasks.catalogue import ED5_TASKS
 
 from ..estimator import Estimator
 from ..run import Result
@@ -60,6 +61,8 @@ class Scope:
                 f"its voxels are {spacing} Bohr, and the model learned from a spacing of {trained}"
             )
         origin = self.estimator.origin
+        if cube.one_spin and origin.config in ED5_TASKS:
+            raise InputError("holds one spin's density, and the model learned from the total")
         if not len(cloud := cube.cloud(origin.threshold or 0.0)):
             raise InputError(f"no point reaches the density threshold of {origin.threshold}")
         return arrange(cloud, origin.spec, origin.num_points)

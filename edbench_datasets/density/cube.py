@@ -33,6 +33,7 @@ _OTHER_QUANTITY = re.compile(
     r"|^(Electron density from )?Spin .*density",
     re.IGNORECASE,
 )
+_ONE_SPIN = re.compile(r"Property: D[ab]\b|^(Electron density from )?(Alpha|Beta) ", re.IGNORECASE)
 # Fortran writes D for E, and drops the letter before a three-digit exponent.
 _FORTRAN_EXPONENT = r"^([+-]?\d*\.\d+)(?:[dD]([+-]?\d+)|([+-]\d\d\d))$"
 
@@ -46,6 +47,7 @@ class Cube:
         origin: [3], the position of the first voxel.
         steps: [3, 3], one row for each index of `values`; they need be neither equal nor orthogonal.
         values: [nx, ny, nz], float64.
+        one_spin: whether the file says that it holds the density of the alpha or the beta electrons alone.
     """
 
     atomic_numbers: Ints
@@ -53,6 +55,7 @@ class Cube:
     origin: Floats
     steps: Floats
     values: Floats
+    one_spin: bool = False
 
     @property
     def grid(self) -> Grid | None:
@@ -190,8 +193,10 @@ def _parse(stream: IO[bytes], density: bool) -> Cube:
         _check_density(values)
     # A negative count means Angstrom for every length. The values stay in atomic units.
     unit = ANGSTROM_PER_BOHR if min(counts) < 0 else 1.0
-    lengths = (np.divide(each, unit) for each in (atoms[:, 2:], origin[:3], steps))
-    return Cube(atoms[:, 0].astype(np.int64), next(lengths), next(lengths), next(lengths), values)
+    positions, corner, vectors = (np.divide(each, unit) for each in (atoms[:, 2:], origin[:3], steps))
+    return Cube(
+        atoms[:, 0].astype(np.int64), positions, corner, vectors, values, bool(_ONE_SPIN.search(comment))
+    )
 
 
 def _check_density(values: Floats) -> None:

@@ -84,6 +84,14 @@ def _graph_molecule(id: str, entry: Entry, max_atoms: int) -> Molecule:
     charge, multiplicity = charge_and_multiplicity(
         entry, atomic_numbers, Chem.GetFormalCharge(graph), max(radicals - 2 * _singlet_marks(entry), 0)
     )
+    # Hydroxide with its charge in a property would become the anion of water.
+    may_be_whole = entry.format == "molfile" and (has_geometry or 1 in atomic_numbers[:listed])
+    unmarked = charge != Chem.GetFormalCharge(graph) and len(atomic_numbers) > listed
+    if may_be_whole and unmarked and not _lists_hydrogen_on_carbon(graph):
+        raise InputError(
+            f"its charge is given as {charge:+} but stands on no atom, so an open valence could be that "
+            "charge or a missing hydrogen; give the formal charges, or the geometry as XYZ"
+        )
     if not has_geometry:
         geometry = "embedded"
         embed(graph)

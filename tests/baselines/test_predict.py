@@ -118,6 +118,9 @@ def test_inputs_that_the_model_cannot_judge_are_refused(trained, write, tmp_path
     assert "coarse.cube: its voxels are 0.6 x 0.6 x 0.6 Bohr" in refusal(
         "predict", points.folder, coarse, "--model", POOLED
     )
+    title, _, rest = write(name, alpha := tmp_path / "alpha.cube").read_text().split("\n", 2)
+    alpha.write_text(f"{title}\nProperty: Da [e/a0^3].\n{rest}")
+    assert "alpha.cube: holds one spin's" in refusal("predict", points.folder, alpha, "--model", POOLED)
     assert "takes .cube files" in refusal("predict", points.folder, xenon, "--model", POOLED)
     assert "holds Xe, which the model never met" in refusal("predict", counts.folder, xenon)
     assert "multiplicity 2 is impossible" in refusal("predict", counts.folder, coarse, "--multiplicity", 2)

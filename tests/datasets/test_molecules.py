@@ -150,6 +150,17 @@ def test_open_valences_of_a_3d_record_are_radicals(read):
     assert angstroms(molecule) == pytest.approx(graph.GetConformer().GetPositions(), abs=1e-4)
 
 
+def test_a_charge_that_could_be_a_missing_hydrogen_is_refused(read):
+    def record(graph):
+        return f"{Chem.MolToMolBlock(graph)}> <charge>\n-1\n\n$$$$\n"
+
+    hydroxide = embedded("[OH-]")
+    assert summary(read(record(hydroxide), ".sdf")) == (2, -1, 1, "input")
+    unmarked = record(hydroxide).replace("M  CHG  1   1  -1\n", "")
+    with pytest.raises(InputError, match="given as -1 but stands on no atom"):
+        read(unmarked, ".sdf")
+
+
 def test_missing_hydrogens_are_added_around_fixed_atoms(read):
     heavy = Chem.RemoveHs(embedded("CC(N)CO"))
     molecule = read(Chem.MolToMolBlock(heavy), ".mol")
