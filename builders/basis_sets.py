@@ -6,6 +6,7 @@ The numbers come from PySCF's library, which turns to basis-set-exchange for wha
 
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 from ase.data import chemical_symbols
 
@@ -14,7 +15,10 @@ from edbench_datasets.errors import InputError
 
 from .recipe import Recipe
 
-HYDROGEN, SULFUR = 1, 16
+HYDROGEN, HELIUM, SULFUR = 1, 2, 16
+
+# Of a bare nucleus's 1s energy. Even STO-2G reaches 0.95, and sets made for core potentials about 0.1 to 0.7.
+_LEAST_CORE_SHARE = 0.9
 
 # Psi4's choice of fitting basis for each orbital basis. Its heavy-aug set is the aug set off hydrogen.
 _FITTING = {"6-31g**": "cc-pvdz-jkfit", "6-31+g**": "aug-cc-pvdz-jkfit"}
@@ -44,7 +48,7 @@ def basis_names(atomic_numbers: Iterable[int], recipe: Recipe) -> dict[int, str]
     choices = (recipe.sulfur_basis, recipe.basis) if SULFUR in elements else (recipe.basis,)
     names = {}
     for element in elements:
-        name = next((name for name in choices if _shells(name, element)), None)
+        name = next((name for name in choices if _is_all_electron(name, element)), None)
         if name is None:
             raise InputError(f"{chemical_symbols[element]} has no all-electron {recipe.basis} basis")
         names[element] = name
@@ -60,9 +64,27 @@ def count_functions(atomic_numbers: Iterable[int], basis: Basis) -> int:
     )
 
 
+def pyscf_shell(shell: Shell) -> list[Any]:
+    return [shell.angular_momentum, *map(list, zip(shell.exponents, shell.coefficients, strict=True))]
+
+
 def basis_exists(name: str) -> bool:
     """Whether the libraries know `name` for any element up to krypton."""
     return any(_shells(name, element) for element in range(1, 37))
+
+
+@cache
+def _is_all_electron(name: str, element: int) -> bool:
+    """Whether the basis can hold a 1s core. PySCF's table of core potentials misses SBKJC, GTH and others."""
+    from pyscf import gto
+    from scipy.linalg import eigh
+
+    spherical = [pyscf_shell(shell) for shell in _shells(name, element) if not shell.angular_momentum]
+    if not spherical or element <= HELIUM:
+        return bool(spherical)
+    atom = gto.M(atom=[(element, (0, 0, 0))], basis=spherical, spin=element % 2, verbose=0)
+    levels = eigh(atom.intor("int1e_kin") + atom.intor("int1e_nuc"), atom.intor("int1e_ovlp"))[0]
+    return bool(levels[0] < -_LEAST_CORE_SHARE * element**2 / 2)
 
 
 @cache
@@ -79,7 +101,8 @@ def _shells(name: str, element: int) -> tuple[Shell, ...]:
         return ()
     shells = []
     for angular_momentum, *primitives in entries:
-        exponents, *contractions = zip(*primitives, strict=True)
+        # Some sets put a relativistic kappa before the primitives.
+        exponents, *contractions = zip(*(row for row in primitives if not isinstance(row, int)), strict=True)
         for contraction in contractions:
             used = [index for index, coefficient in enumerate(contraction) if coefficient]
             shells.append(

@@ -20,7 +20,7 @@ from edbench_datasets.density.integrals import overlap_matrix
 from edbench_datasets.density.promolecule import FREE_ATOMS
 from edbench_datasets.density.wavefunction import Wavefunction
 
-from .basis_sets import orbital_basis
+from .basis_sets import orbital_basis, pyscf_shell
 from .engines.base import NotConverged
 from .recipe import Recipe
 
@@ -32,10 +32,7 @@ def free_atom(element: int) -> Wavefunction:
     """The spherical neutral atom, each orbital scaled by the root of its occupation."""
     recipe = Recipe()
     basis = orbital_basis([element], recipe)
-    shells = [
-        [shell.angular_momentum, *zip(shell.exponents, shell.coefficients, strict=True)]
-        for shell in basis[element]
-    ]
+    shells = [pyscf_shell(shell) for shell in basis[element]]
     atom = gto.M(atom=[(element, (0, 0, 0))], basis=shells, spin=element % 2, cart=True, verbose=0)
     solver = dft.uks.UKS(atom, xc=recipe.functional)
     # A spherical density needs few directions: 50 integrate products of f functions exactly.

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from edbench_builders.basis_sets import count_functions, orbital_basis
 from edbench_builders.recipe import Recipe
 from edbench_datasets.cli import main
 from edbench_datasets.errors import InputError
@@ -94,3 +95,14 @@ def test_faulty_recipes(tmp_path, text, message):
     (tmp_path / "recipe.yaml").write_text(text)
     with pytest.raises(InputError, match=f"recipe.yaml: .*{message}"):
         Recipe.read(tmp_path / "recipe.yaml")
+
+
+@pytest.mark.parametrize("name", ["LANL2DZ", "SBKJC", "Stuttgart", "ccECP-cc-pVQZ", "BFD-VTZ", "GTH-DZVP"])
+def test_a_basis_made_for_a_core_potential_is_refused(name):
+    with pytest.raises(InputError, match=f"Cl has no all-electron {name} basis"):
+        orbital_basis([17], Recipe(basis=name))
+
+
+@pytest.mark.parametrize(("name", "size"), [("STO-2G", 5), ("dyall-v2z", 10 + 6 * 3 + 6)])
+def test_the_smallest_and_the_relativistic_bases_load(name, size):
+    assert count_functions([8], orbital_basis([8], Recipe(basis=name))) == size

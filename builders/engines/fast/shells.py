@@ -2,7 +2,7 @@
 
 from functools import cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pyscf import gto
@@ -10,6 +10,7 @@ from pyscf import gto
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.density.basis import Basis, Shell
 
+from ...basis_sets import pyscf_shell
 from .powers import FIRST
 
 
@@ -104,7 +105,7 @@ class AnalyticIntegrals:
         elements = atomic_numbers.tolist()
         self.mole = gto.Mole(
             atom=list(zip(elements, positions.tolist(), strict=True)),
-            basis={element: [_pyscf_shell(shell) for shell in basis[element]] for element in set(elements)},
+            basis={element: [pyscf_shell(shell) for shell in basis[element]] for element in set(elements)},
             unit="Bohr",
             cart=True,
             spin=sum(elements) % 2,
@@ -121,7 +122,3 @@ class AnalyticIntegrals:
         values *= self.scale
         values *= self.scale[:, None]
         return values
-
-
-def _pyscf_shell(shell: Shell) -> list[Any]:
-    return [shell.angular_momentum, *map(list, zip(shell.exponents, shell.coefficients, strict=True))]
