@@ -2,19 +2,22 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 from pyscf import df
 from support.golden import N_GOLDEN, golden_molecules
+from support.releases import mini_corpus
 
 from edbench_builders import audit
 from edbench_builders.basis_sets import fitting_basis, orbital_basis
 from edbench_builders.engines.base import EngineError, Limits, NotConverged
-from edbench_builders.engines.fast import FastEngine, engine
+from edbench_builders.engines.fast import FastEngine, attempts, engine, newton
 from edbench_builders.engines.fast.fitting import Fitting, FittingPlan
 from edbench_builders.engines.fast.shells import AnalyticIntegrals, group_shells
 from edbench_builders.engines.psi4 import Psi4Engine
 from edbench_builders.labels import corpus_row
 from edbench_builders.recipe import Recipe
+from edbench_builders.running import calculation
 from edbench_builders.tolerances import beyond_tolerance
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.readers import read_molecules
@@ -65,6 +68,11 @@ def assert_agree(row, reference, recipe=None):
     assert not beyond_tolerance(comparison["deviations"], "fast"), comparison
 
 
+def cut_short(monkeypatch, attempt, n_steps):
+    steps = getattr(attempts, attempt)
+    monkeypatch.setattr(engine, attempt, lambda *arguments: islice(steps(*arguments), n_steps))
+
+
 def quick_or_slow(cases, quick):
     return [case if case in quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]
 
@@ -110,11 +118,11 @@ def test_coulomb_and_exchange_equal_those_from_libcint(seed):
         np.testing.assert_allclose(fitting.exchange_times(orbitals, 6), exchange @ orbitals, atol=1e-4)
 
 
-@pytest.mark.parametrize(("smiles", "multiplicity"), [("C=O", 1), ("[CH2]O", 2)])
+@pytest.mark.parametrize(("smiles", "multiplicity"), [("C=O", 1), ("[CH2]O", 2), ("CS", 1)])
 def test_the_second_order_solver_reaches_the_same_solution(molecule_of, monkeypatch, smiles, multiplicity):
     molecule = molecule_of(smiles, multiplicity)
     usual = row_of(FastEngine(), molecule)
-    monkeypatch.setattr(engine, "_ROBUST_EXTRAPOLATED_STEPS", 2)
+    monkeypatch.setattr(attempts, "_ROBUST_EXTRAPOLATED_STEPS", 2)
     assert_agree(row_of(FastEngine(), molecule, robust=True), usual)
 
 
@@ -128,10 +136,26 @@ def test_the_result_does_not_depend_on_where_the_molecule_is(molecule_of):
 
 
 def test_an_unconverged_field_is_never_returned(molecule_of, monkeypatch):
-    steps = engine._iterations
-    monkeypatch.setattr(engine, "_iterations", lambda *arguments: islice(steps(*arguments), 3))
-    with pytest.raises(NotConverged):
+    cut_short(monkeypatch, "from_guess", 3)
+    cut_short(monkeypatch, "on_damped_model", 2)
+    with pytest.raises(NotConverged, match="--engine psi4 --retry-failed"):
         row_of(FastEngine(), molecule_of("C=O"))
+
+
+def test_a_gradient_that_rounding_holds_up_is_finished_by_extrapolation(molecule_of, monkeypatch):
+    molecule = molecule_of("[CH2]O", 2)
+    usual = row_of(FastEngine(), molecule)
+    cut_short(monkeypatch, "from_guess", 3)
+    monkeypatch.setattr(newton, "CONVERGED", 0.0)
+    assert_agree(row_of(FastEngine(), molecule), usual)
+
+
+def test_nearly_dependent_functions_add_no_spurious_level():
+    (stored,) = mini_corpus().filter(pc.field("id") == "nci-2711").to_pylist()
+    row = row_of(FastEngine(), calculation.molecule_of(stored))
+    # From the Psi4 engine. The undamped model has a fifth level among these, at about -0.043.
+    assert row["alpha_levels"][3:] == pytest.approx([-0.074960, -0.043693, -0.011248, -0.006327], abs=1e-4)
+    assert row["total_energy"] == pytest.approx(-1011.917603, abs=1e-4)
 
 
 def test_a_molecule_too_large_for_the_memory_is_refused_with_the_figure(molecule_of):

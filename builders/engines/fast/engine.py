@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from importlib.metadata import version
-from itertools import islice
 
 import numpy as np
 from pyscf.dft import libxc
@@ -18,18 +17,15 @@ from edbench_datasets.molecules.molecule import Molecule
 from ...basis_sets import fitting_basis, orbital_basis
 from ...recipe import Recipe
 from ..base import Limits, NotConverged, Result, out_of_time
+from .attempts import from_guess, on_damped_model
 from .functional import Functional
 from .guess import atomic_orbitals
 from .hamiltonian import Hamiltonian
-from .newton import descend
 from .powers import MAX_FITTING_MOMENTUM, MAX_ORBITAL_MOMENTUM
-from .quadrature import RADII, GridLevel, recipe_level
-from .scf import Iteration, iterate
+from .quadrature import RADII, recipe_level
+from .scf import Iteration
 
-_EXTRAPOLATED_STEPS, _NEWTON_STEPS = 50, 20
-_ROBUST_EXTRAPOLATED_STEPS, _ROBUST_NEWTON_STEPS = 6, 80
-_PATIENCE = 12
-_MODEL_ERROR, _SANE_GRADIENT = 5e-3, 1.0
+_SAME_LEVEL = 5e-5
 _N_VIRTUAL_LEVELS = 4
 
 
@@ -54,12 +50,17 @@ class FastEngine:
         exact_grid = recipe_level(recipe.radial_points, recipe.spherical_points)
         with threadpool_limits(1):
             hamiltonian = Hamiltonian(molecule, basis, fitting, functional, limits.memory_bytes)
-            for iteration in _iterations(hamiltonian, molecule, basis, exact_grid, robust):
-                if iteration.converged:
-                    return _result(hamiltonian, molecule, basis, iteration)
-                if time.monotonic() > deadline:
-                    raise out_of_time(limits.timeout_seconds)
-        raise NotConverged("the SCF did not converge, even with the second-order solver")
+            guess = atomic_orbitals(molecule.atomic_numbers, basis)
+            last = _converge(from_guess(hamiltonian, guess, exact_grid, robust), deadline, limits)
+            first = _result(hamiltonian, molecule, basis, last) if last.converged else None
+            if first and not hamiltonian.nearly_dependent:
+                return first
+            last = _converge(on_damped_model(hamiltonian, last, exact_grid, robust), deadline, limits)
+            if not last.converged:
+                raise NotConverged("the SCF did not converge; try --engine psi4 --retry-failed")
+            second = _result(hamiltonian, molecule, basis, last)
+        # A result that the check confirms stands as it is.
+        return first if first and _same_levels(first, second) else second
 
 
 def _require_support(recipe: Recipe, basis: Basis, fitting: Basis) -> None:
@@ -72,28 +73,19 @@ def _require_support(recipe: Recipe, basis: Basis, fitting: Basis) -> None:
             raise InputError("the fast engine stops at g orbitals and i fitting functions; use --engine psi4")
 
 
-def _iterations(
-    hamiltonian: Hamiltonian, molecule: Molecule, basis: Basis, exact_grid: GridLevel, robust: bool
-) -> Iterator[Iteration]:
-    """Extrapolated steps until they stall, then second-order ones from the best orbitals reached."""
-    lowest, least_gradient, start, since_progress = np.inf, np.inf, [], 0
-    extrapolated = iterate(hamiltonian, atomic_orbitals(molecule.atomic_numbers, basis), exact_grid)
-    for iteration in islice(extrapolated, _ROBUST_EXTRAPOLATED_STEPS if robust else _EXTRAPOLATED_STEPS):
-        yield iteration
-        # The uncorrected model ranks all iterations on one scale, to within its own error.
-        energy, gradient = iteration.state.energy, iteration.gradient
-        lower = energy < lowest - _MODEL_ERROR and gradient < max(least_gradient, _SANE_GRADIENT)
-        closer = energy < lowest + _MODEL_ERROR and gradient < 0.8 * least_gradient
-        since_progress += 1
-        if lower or closer:
-            start, least_gradient, since_progress = iteration.state.orbitals, gradient, 0
-            lowest = min(lowest, energy)
-        if since_progress > _PATIENCE:
+def _converge(iterations: Iterator[Iteration], deadline: float, limits: Limits) -> Iteration:
+    """The first that has converged, or else the last."""
+    for iteration in iterations:
+        if iteration.converged:
             break
-    del extrapolated
-    yield from islice(
-        descend(hamiltonian, start, exact_grid), _ROBUST_NEWTON_STEPS if robust else _NEWTON_STEPS
-    )
+        if time.monotonic() > deadline:
+            raise out_of_time(limits.timeout_seconds)
+    return iteration
+
+
+def _same_levels(one: Result, other: Result) -> bool:
+    shifts = np.concatenate([one.alpha_levels - other.alpha_levels, one.beta_levels - other.beta_levels])
+    return bool(np.abs(shifts).max() < _SAME_LEVEL)
 
 
 def _result(hamiltonian: Hamiltonian, molecule: Molecule, basis: Basis, final: Iteration) -> Result:

@@ -17,6 +17,8 @@ from .shells import AnalyticIntegrals, group_shells
 
 # Psi4's threshold, on the overlap matrix of unit-norm functions.
 _LEAST_OVERLAP_EIGENVALUE = 1e-7
+# Below this, the undamped model may put a spurious level among the lowest virtual ones.
+_SAFE_OVERLAP_EIGENVALUE = 1e-6
 _EXACT_VIRTUALS = 8
 # Python, its libraries, the grids and gaps in the heap.
 _OVERHEAD_BYTES = 650 * 10**6
@@ -79,6 +81,9 @@ class Hamiltonian:
         kept = eigenvalues > _LEAST_OVERLAP_EIGENVALUE
         # Rounding errors grow along near-dependent directions, which hold next to no density.
         damping = np.sqrt(eigenvalues[kept] / (eigenvalues[kept] + 1e-4))
+        self._damping = damping
+        self._filter: Floats | None = None
+        self.nearly_dependent = bool(eigenvalues[kept][0] < _SAFE_OVERLAP_EIGENVALUE)
         self._error_weights = np.outer(damping, damping) / np.sqrt(2 * len(self.counts))
         self.transform = vectors[:, kept] / np.sqrt(eigenvalues[kept]) / norms[:, None]
         if molecule.n_alpha > kept.sum():
@@ -99,6 +104,16 @@ class Hamiltonian:
         self._exchange_correction = self._semilocal_correction = Term(0.0, zero, zero)
         # Until the first correction, a penalty keeps the wild early densities out of those directions.
         self.correction = np.array([np.diag(1 - damping**2)] * len(self.counts))
+
+    def damp_model(self) -> None:
+        """Hide the near-dependent directions from model exchange, and drop the correction.
+
+        The model's integrals are screened and in float32. Along a direction of overlap eigenvalue s their
+        error in the energy grows as 1 / s^2, and always lowers it, so such a direction can sink among the
+        virtual levels or swallow electrons. The exact operator is untouched, and so is the answer.
+        """
+        self._filter = (self.transform * self._damping**2) @ self.transform.T @ self.overlap
+        self.correction = np.zeros_like(self.correction)
 
     def orthonormal(self, matrices: Floats) -> Floats:
         transformed: Floats = self.transform.T @ matrices @ self.transform
@@ -144,9 +159,17 @@ class Hamiltonian:
         exchange = np.zeros_like(density)
         for matrix, spin in zip(exchange, occupied, strict=True):
             if self._functional.exact_exchange and spin.size:
-                matrix -= self._functional.exact_exchange * self._fitting.model_exchange(spin)
+                matrix -= self._functional.exact_exchange * self._model_exchange(spin)
         semilocal = Term(*self._coarse.integrate(self._functional, occupied), density)
         return _quadratic(coulomb, density), _quadratic(exchange, density), semilocal
+
+    def _model_exchange(self, occupied: Floats) -> Floats:
+        if self._filter is None:
+            return self._fitting.model_exchange(occupied)
+        exchange: Floats = (
+            self._filter.T @ self._fitting.model_exchange(self._filter @ occupied) @ self._filter
+        )
+        return exchange
 
     def correct(self, state: State, level: GridLevel) -> None:
         """Make the operator exact at `state`, with the semilocal part on the grid `level`."""

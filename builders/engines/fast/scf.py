@@ -30,8 +30,19 @@ class Iteration(NamedTuple):
 def iterate(hamiltonian: Hamiltonian, guess: Floats, exact_grid: GridLevel) -> Iterator[Iteration]:
     """Iterations without end, from a density given as C @ C.T."""
     orbitals = [np.linalg.eigh(hamiltonian.first_fock(guess))[1]] * len(hamiltonian.counts)
+    return _iterate(hamiltonian, orbitals, exact_grid, exact_at=None)
+
+
+def resume(hamiltonian: Hamiltonian, state: State, exact_grid: GridLevel) -> Iterator[Iteration]:
+    """Iterations without end, from the state at which the operator was last made exact."""
+    return _iterate(hamiltonian, state.orbitals, exact_grid, exact_at=state)
+
+
+def _iterate(
+    hamiltonian: Hamiltonian, orbitals: list[Floats], exact_grid: GridLevel, exact_at: State | None
+) -> Iterator[Iteration]:
     history = Extrapolation(hamiltonian)
-    corrected, exact_at = False, None
+    corrected = exact_at is not None
     while True:
         state = hamiltonian.evaluate(orbitals)
         history.add(state)
