@@ -8,43 +8,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import dask
-import psutil
-from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
-from distributed.system import MEMORY_LIMIT
 
 from edbench_datasets.errors import EDBenchError, InputError
 
 from ..journal import Failure
 from . import worker
 from .calculation import RECIPE_TRIAL, Job
+from .local import default_worker_count, local_cluster
 
 Output = TypeVar("Output")
 
 _RECOUNT_SECONDS = 5.0
-# A Dask worker and its idle sandbox, beside what the calculation may use.
-_WORKER_OVERHEAD_BYTES = 400 * 10**6
 _RESUME = "finished molecules are saved, and the same command resumes"
-
-_LOCAL_SETTINGS = {
-    # The scheduler shares the driver's process, and these histories and samplers would grow or slow it.
-    "distributed.admin.low-level-log-length": 0,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "500ms",
-    # A laptop that slept has not lost its workers.
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    # Dask's default would make every density cloud pay for fresh pages.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
-_LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @dataclass(frozen=True)
@@ -135,12 +114,13 @@ class Cluster:
 def open_cluster(workers: Workers, *, memory_bytes: int, n_tasks: int = sys.maxsize) -> Iterator[Cluster]:
     """`memory_bytes` is what one task may use; with `n_tasks` it bounds the default number of workers."""
     with ExitStack() as stack:
-        address = workers.scheduler
+        address, security = workers.scheduler, None
         if address is None:
             count = workers.count or max(1, min(default_worker_count(memory_bytes), n_tasks))
-            address = stack.enter_context(_local_cluster(count))
+            local = stack.enter_context(local_cluster(count))
+            address, security = local.scheduler_address, local.security
         try:
-            client = stack.enter_context(Client(address, set_as_default=False))
+            client = stack.enter_context(Client(address, security=security, set_as_default=False))
         except (OSError, ValueError) as error:
             raise EDBenchError(f"no Dask scheduler answers there ({error})", workers.scheduler) from None
         try:
@@ -155,26 +135,3 @@ def open_cluster(workers: Workers, *, memory_bytes: int, n_tasks: int = sys.maxs
             if not (lost and isinstance(error, Exception)):
                 raise
             raise EDBenchError(f"lost the Dask scheduler; {_RESUME}", workers.scheduler) from error
-
-
-def default_worker_count(memory_bytes: int) -> int:
-    available = min(MEMORY_LIMIT, psutil.virtual_memory().available)
-    return max(1, min(int(CPU_COUNT), int(available) // (memory_bytes + _WORKER_OVERHEAD_BYTES)))
-
-
-@contextmanager
-def _local_cluster(count: int) -> Iterator[str]:
-    with TemporaryDirectory(prefix="edbench-") as folder, dask.config.set(_LOCAL_SETTINGS):
-        cluster = LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            memory_limit=0,
-            preload=[_LEAVE_CTRL_C_TO_THE_DRIVER],
-            local_directory=Path(folder),
-            silence_logs=logging.CRITICAL,
-        )
-        with cluster:
-            yield cluster.scheduler_address
