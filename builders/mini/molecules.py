@@ -17,36 +17,14 @@ from edbench_datasets.molecules.graphs import quiet_rdkit
 from ..sampling.scaffolds import parent, scaffold
 
 NCI_LIST = Path(RDConfig.RDDataDir, "NCI", "first_5K.smi")
-PAPER_ELEMENTS = frozenset(
-    [
-        "H",
-        "He",
-        "Be",
-        "B",
-        "C",
-        "N",
-        "O",
-        "F",
-        "Mg",
-        "Si",
-        "P",
-        "S",
-        "Cl",
-        "Ar",
-        "Ca",
-        "Ti",
-        "Zn",
-        "Ga",
-        "Ge",
-        "As",
-        "Se",
-        "Br",
-    ]
-)
+PAPER_ELEMENTS = frozenset({
+    "H", "He", "Be", "B", "C", "N", "O", "F", "Mg", "Si", "P",
+    "S", "Cl", "Ar", "Ca", "Ti", "Zn", "Ga", "Ge", "As", "Se", "Br",
+})  # fmt: skip
 MAX_HEAVY_ATOMS = 20
 MOLECULES = 2000
 SPARES = 60
-# The fast engine had not converged on these after 80 s. Each gives its place to the next spare of its spin.
+# The fast engine converges on these with difficulty. Each gives its place to the next spare of its spin.
 UNCONVERGED = ("nci-4013", "nci-4883", "nci-1923-triplet", "nci-1933-triplet", "nci-4014-triplet")
 MOLECULES_PER_ELEMENT = 12
 # The multiplicities of every ten molecules.
