@@ -181,11 +181,3 @@ def open_journal(folder: Path) -> Iterator[Journal]:
         raise EDBenchError(f"{error}; what was saved is safe, so make room and run again", path) from error
     except sqlite3.DatabaseError as error:
         raise EDBenchError(f"{error}; delete it to carry on from the last finished release", path) from error
-
-
-def finished_rows(folder: Path) -> Iterator[dict[str, Any]]:
-    """The corpus rows computed so far in `folder`, in id order. The build may still be running."""
-    if not journal_path(folder).exists():
-        raise EDBenchError("no build has been started here", folder)
-    with open_journal(folder) as journal:
-        yield from journal.rows()

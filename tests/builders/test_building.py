@@ -13,11 +13,11 @@ from collections import Counter
 
 import datasets
 import pytest
+from support.journals import finished_ids
 from support.processes import ENVIRONMENT, dask_cluster, has_ended, wait_until
 from support.trivial_engine import TrivialEngine
 
 from edbench_builders import building, engines
-from edbench_builders.journal import finished_rows
 from edbench_builders.workspace import open_workspace
 from edbench_datasets.cli import main
 from edbench_datasets.release.reader import Release
@@ -301,14 +301,14 @@ def test_killing_a_local_worker_and_then_the_driver_loses_nothing(site, undistur
         wait_until(lambda: has_ended(computing))
         site.release_order("hang-m05")
         site.reached("m12")
-        wait_until(lambda: "m05" in {row["id"] for row in finished_rows(site.out)})
+        wait_until(lambda: "m05" in finished_ids(site.out))
     finally:
         driver.kill()
         driver.wait()
         driver.stderr.close()
     wait_until(lambda: all(has_ended(pid) for call in site.engine.calls() for pid in call[1:]))
     assert not (site.out / "manifest.json").exists()
-    saved, before = [row["id"] for row in finished_rows(site.out)], site.runs()
+    saved, before = finished_ids(site.out), site.runs()
 
     site.release_order("hang-m12")
     assert site.build(MOLECULES) == 0
@@ -326,7 +326,7 @@ def test_ctrl_c_ends_everything_quietly(site):
     )
     try:
         site.reached("m02")
-        wait_until(lambda: list(finished_rows(site.out)))
+        wait_until(lambda: finished_ids(site.out))
         os.killpg(driver.pid, signal.SIGINT)
         _, said = driver.communicate(timeout=120)
     finally:
@@ -346,7 +346,7 @@ def test_a_full_disk_stops_the_build_and_keeps_what_was_saved(site, undisturbed)
     assert "make room" in said
     assert "Traceback" not in said, said
     assert not (site.out / "manifest.json").exists()
-    assert 0 < len(list(finished_rows(site.out))) < len(MOLECULES)
+    assert 0 < len(finished_ids(site.out)) < len(MOLECULES)
     assert site.build(MOLECULES) == 0
     assert Release(site.out).fingerprint == Release(undisturbed.out).fingerprint
 
@@ -386,7 +386,7 @@ def test_lost_workers_cost_a_requeue_and_a_lost_scheduler_a_resume(site, undistu
             wait_until(lambda: has_ended(computing))
             os.kill(ended, signal.SIGKILL)
             site.release_order("hang-m00")
-            wait_until(lambda: "m00" in {row["id"] for row in finished_rows(site.out)})
+            wait_until(lambda: "m00" in finished_ids(site.out))
             site.reached("m19")
             cluster.scheduler.kill()
             _, said = driver.communicate(timeout=120)

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from support.journals import finished_ids
 from support.processes import dask_cluster, wait_until
 
 from edbench_builders.basis_sets import basis_names, orbital_basis
-from edbench_builders.journal import finished_rows
 from edbench_builders.recipe import Recipe
 from edbench_builders.tolerances import TOLERANCES
 from edbench_datasets.cli import main
@@ -83,7 +83,7 @@ def test_memory_is_flat_and_the_scratch_folder_may_vanish(build, cluster, tmp_pa
     before = held_bytes()
 
     def remove_scratch_midway():
-        wait_until(lambda: len(list(finished_rows(tmp_path / "out"))) > 20, seconds=600)
+        wait_until(lambda: len(finished_ids(tmp_path / "out")) > 20, seconds=600)
         shutil.rmtree(scratch, ignore_errors=True)
 
     with ThreadPoolExecutor(1) as thread:
