@@ -64,7 +64,8 @@ class TokenFile(Access):
             if hmac.compare_digest(held.encode(), token.encode()):
                 return user
         cause = "this token is not known here" if token else "this leaderboard needs a token"
-        raise SignInError(f"{cause}; ask its operator for one, and give it as --token or EDBENCH_TOKEN")
+        where = "in the form, as --token or as EDBENCH_TOKEN"
+        raise SignInError(f"{cause}; ask its operator for one, and give it {where}")
 
 
 class HuggingFace(Access):

@@ -49,7 +49,10 @@ def metric_cells(metrics: Mapping[str, Metric], names: Iterable[str]) -> Markup:
 
 
 def _spread(mean: float, deviation: float | None) -> str:
-    return number(mean) if deviation is None else f"{number(mean)} <small>± {deviation:.2g}</small>"
+    if deviation is None:
+        return number(mean)
+    shown = f"{deviation:,.0f}" if 10 <= deviation < 1e9 else f"{deviation:.2g}"
+    return f"{number(mean)} <small>± {shown}</small>"
 
 
 def count(value: int) -> str:
