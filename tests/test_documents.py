@@ -18,7 +18,7 @@ NOT_RUN = re.compile(r"^(pip|make|hf|edbench leaderboard --)|--server|jobqueue")
 SLOW = re.compile(
     r"^edbench (install-psi4|build (?!.*--dry-run)|tasks|hide|reproduce"
     r"|train (x3d|geoformer|hgegnn|3dmol|mace|delta)|verify my-release"
-    r"|(train|submit) .*--release my-release)|runs/delta"
+    r"|(train|submit) .*--release my-release)|runs/delta|--release public"
 )
 
 

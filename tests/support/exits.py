@@ -12,7 +12,8 @@ def _exit_code(arguments):
 
 
 def succeed(*arguments):
-    assert _exit_code(arguments) == 0
+    code = _exit_code(arguments)
+    assert code == 0, code
 
 
 def refusal(*arguments):

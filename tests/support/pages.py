@@ -1,6 +1,7 @@
 """The examples of the manual's pages, and what they expect to find around them."""
 
 import hashlib
+import json
 import re
 import shutil
 import socket
@@ -19,6 +20,7 @@ from .hub import standing_in
 from .servers import loopback_only, serving
 
 ROOT = Path(__file__).parents[2]
+MINI_MANIFEST = locate.MINI_FOLDER / "manifest.json"
 
 
 def examples(page):
@@ -46,13 +48,19 @@ class Surroundings(ExitStack):
         Path("examples").symlink_to(ROOT / "examples")
         text = "\n".join(example for _, example in examples(page))
         if "my-release" in text and "--out my-release" not in text:
-            shutil.copytree(self.release, "my-release")
+            self._built_release()
         needs = {'revision="paper"': self._authors_data, "user/name": self._hub, "tm-gsspin": self._metals}
         for mention, provide in needs.items():
             if mention in text:
                 # These keep downloads in the cache, which other tests share.
                 self.patch.setenv("EDBENCH_CACHE", str(self.folder / "cache"))
                 provide(text)
+
+    def _built_release(self):
+        path = shutil.copytree(self.release, Path("my-release")) / "manifest.json"
+        manifest = json.loads(path.read_text())
+        manifest["provenance"]["recipe"] = json.loads(MINI_MANIFEST.read_text())["provenance"]["recipe"]
+        path.write_text(json.dumps(manifest))
 
     def _authors_data(self, _):
         ed5.processed_source(Path(), "ed5-ec", ed5.records_of(ed5.write_cubes(Path("my-cubes"))))
