@@ -1,12 +1,11 @@
 """From the name that a user gives to the release that it means."""
 
-import re
 from os import PathLike
 from pathlib import Path
 
 from .errors import InputError
 from .release.manifest import MANIFEST_NAME
-from .release.reader import HUB_PREFIX, Release
+from .release.reader import HUB_ID, HUB_PREFIX, Release
 from .tasks.metals import METAL_TASKS
 
 DEFAULT_RELEASE = "edbench"
@@ -51,7 +50,7 @@ def open_release(
             hint = "finish its build, or ask for the bundled one with revision='mini' or --release mini"
             raise InputError(f"this folder is not a finished release; {hint}", folder.absolute())
         return Release(folder)
-    if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
+    if isinstance(source, str) and HUB_ID.fullmatch(source):
         return _hub_release(source, revision)
     raise InputError("no such release; give a folder, a Hub id (user/name), 'mini' or 'paper'", source)
 

@@ -16,7 +16,7 @@ from ..cache import cache_root
 from ..errors import EDBenchError, InputError, first_few
 from .export import export
 from .manifest import CARD_NAME, MANIFEST_NAME, FileEntry, Manifest
-from .reader import Release
+from .reader import HUB_ID, Release
 from .verify import faults
 
 # The Hub advises fewer than 100 files in a commit.
@@ -35,7 +35,7 @@ def publish(
 
     The card and the manifest go in the last commit, so readers see the earlier release or the whole new one.
     """
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
+    if not HUB_ID.fullmatch(repository):
         raise InputError(f"a Hub id has the form user/name, not {repository!r}")
     if license is not None and not re.fullmatch(r"[a-z][a-z0-9.+-]*", license):
         raise InputError(f"a licence is a Hub identifier such as cc-by-4.0 or mit, not {license!r}")

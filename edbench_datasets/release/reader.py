@@ -1,5 +1,6 @@
 """Opening a release."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -28,6 +29,7 @@ from .schema import CLOUD_SCHEMA, CORPUS, CORPUS_SCHEMA, task_schema
 from .shards import read_shards, regroup
 
 HUB_PREFIX = "hf://datasets/"
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 # Below this many clouds, starting worker processes takes longer than the work.
 _ROWS_WORTH_WORKERS = 100

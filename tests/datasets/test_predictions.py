@@ -129,14 +129,22 @@ def test_templates_are_valid_predictions(tmp_path, name):
         assert report.metrics[report.headline] == pytest.approx(expected)
 
 
-def test_the_prediction_schema_is_accepted(tmp_path):
+def test_large_lists_of_float64_are_accepted(tmp_path):
     scorer = Scorer(origin_of("ed5-mer"), retrieval_truth(np.random.default_rng(0), 11))
     right = [
         [float(name == row["id"]) for name in row["candidates"]]
         for row in retrieval_truth(np.random.default_rng(0), 11).to_pylist()
     ]
     pq.write_table(
-        pa.table([ids_of(11), right, right], schema=scorer.kind.prediction_schema(scorer.spec)),
+        pa.table(
+            [ids_of(11), right, right],
+            schema=pa.schema(
+                {
+                    "id": pa.string(),
+                    **dict.fromkeys(scorer.kind.prediction_columns(scorer.spec), pa.large_list(pa.float64())),
+                }
+            ),
+        ),
         tmp_path / "p.parquet",
     )
     assert scorer.score(tmp_path / "p.parquet").metrics["top1"] == 1

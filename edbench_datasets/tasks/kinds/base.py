@@ -37,10 +37,6 @@ class TaskKind(ABC):
     def prediction_columns(self, spec: TaskSpec) -> list[str]:
         return spec.label_names
 
-    def prediction_schema(self, spec: TaskSpec) -> pa.Schema:
-        value = pa.large_list(pa.float64()) if self.listed_by else pa.float64()
-        return pa.schema({"id": pa.string(), **dict.fromkeys(self.prediction_columns(spec), value)})
-
     def separate_labels(self, spec: TaskSpec) -> bool:
         """Whether each label may be predicted alone, and is ranked alone."""
         return False
