@@ -201,6 +201,16 @@ def test_each_kind_of_failure_is_listed_and_the_rest_is_built(site):
     assert set(site.failures()) == {"'=1+1", "iodide"}
 
 
+def test_another_engine_retries_only_what_failed(site):
+    site.tell("diverge-m01")
+    assert site.build(FEW) == 0
+    (site.folder / "second").mkdir()
+    site.engine = TrivialEngine(site.folder / "second", "psi4")
+    assert site.build(FEW, "--retry-failed") == 0
+    assert site.runs() == {"m01": 1}
+    assert Release(site.out).manifest.provenance["molecules_by_engine"] == {"fast": 2, "psi4": 1}
+
+
 def test_a_mended_row_leaves_the_failure_table(site):
     path = site.folder / "untitled.smi"
     path.write_text("O\nO[Si]123O[Si]3(O1)(O2)O\nC1CC\nN\n")
