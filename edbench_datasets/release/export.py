@@ -37,10 +37,10 @@ def export(
         if is_copied(config):
             writer.add_copy(release, config)
         elif release.shards(config):
-            rows_of = partial(_stored_rows, release, config)
-            writer.add_task_rows(spec, release.index(config), rows_of, release.entry(config).fingerprint)
+            writer.add_task_rows(spec, release.index(config), partial(_stored_rows, release, config))
         else:
             writer.add_task(spec, release.index(config), executor)
+        writer.keep_fingerprint(release, config)
     writer.copy_pictures(release)
     return writer.finish(
         manifest.provenance,

@@ -130,20 +130,19 @@ class ReleaseWriter:
         spec: TaskSpec,
         index: pa.Table,
         rows_of: Callable[[list[str]], Iterable[pa.Table]],
-        fingerprint: str | None = None,
     ) -> None:
         """Store a task from ready-made rows.
 
         Args:
             rows_of: gives the rows with these ids, in `task_schema(spec)`'s columns (`candidates` come from
                 the index), with clouds in `derive.arrange`'s order. It is called once per split.
-            fingerprint: of the config that this one is an unchanged copy of.
         """
         self._add_indexed(spec.name, spec, index, None, rows_of)
-        if fingerprint:
-            self._configs[spec.name] = self._configs[spec.name].model_copy(
-                update={"fingerprint": fingerprint}
-            )
+
+    def keep_fingerprint(self, release: Release, config: str) -> None:
+        """Declare that the config just added has the same rows as in `release`."""
+        fingerprint = release.entry(config).fingerprint
+        self._configs[config] = self._configs[config].model_copy(update={"fingerprint": fingerprint})
 
     def add_picture(self, name: str, png: bytes) -> str:
         """Store a picture for the card; return its path inside the release."""

@@ -118,7 +118,11 @@ def test_rotated_densities_leave_the_structure_frame(small_release):
 def test_a_release_without_shards_equals_its_export(tmp_path, file_format):
     import datasets
 
-    lean = Release(write_release(tmp_path / "lean", small_corpus(24), ["ed5-mer"], shards=False))
+    manifest = write_release(tmp_path / "lean", small_corpus(24), ["ed5-mer"], shards=False) / "manifest.json"
+    # As in `mini`, whose tasks keep their fingerprints when labels that they do not use are corrected.
+    computed = Release(manifest.parent).entry("ed5-mer").fingerprint
+    manifest.write_text(manifest.read_text().replace(computed, computed[::-1]))
+    lean = Release(manifest.parent)
     full = export(lean, tmp_path / "full", file_format)
     assert not lean.shards("ed5-mer")
     assert (full.name, full.fingerprint) == (lean.name, lean.fingerprint)
