@@ -21,7 +21,8 @@ def predict_files(reader: Reader, inputs: list[Path], out: Path | None, overwrit
     assert out is not None
     molecules = [sample.molecule for sample in samples]
     paths = writing.cube_paths(molecules, out, overwrite)
-    if scope.charges and (ions := [each.id for each in molecules if each.charge not in scope.charges]):
+    charges = scope.trained.charges
+    if charges and (ions := [each.id for each in molecules if each.charge not in charges]):
         print(f"Training never met the charge of {first_few(ions)}: expect larger errors.", file=sys.stderr)
     for molecule, path in zip(molecules, paths, strict=True):
         field = density_field(scope.estimator, molecule, grid.spacing, grid.padding)

@@ -24,11 +24,6 @@ class Scope:
     trained: Result
     max_atoms: int
 
-    @property
-    def charges(self) -> tuple[int, ...]:
-        """Those that training met, if known. The shipped run lists none, but all of `mini` is neutral."""
-        return self.trained.charges or ((0,) if self.estimator.origin.release == "mini" else ())
-
     def check(self, molecule: Molecule) -> None:
         """Its elements, charge and spin."""
         estimator, elements, spins = self.estimator, self.trained.elements, self.trained.multiplicities
@@ -39,11 +34,9 @@ class Scope:
             raise InputError(f"holds {new}, which the model never met; it was trained on {met}")
         if molecule.charge and estimator.assumes_neutral:
             raise InputError("this model reads every density as a neutral molecule's")
-        if (
-            self.charges
-            and min(abs(molecule.charge - each) for each in self.charges) > estimator.extrapolates
-        ):
-            cause = _never_met("charge", molecule.charge, self.charges)
+        charges = self.trained.charges
+        if charges and min(abs(molecule.charge - each) for each in charges) > estimator.extrapolates:
+            cause = _never_met("charge", molecule.charge, charges)
             raise InputError(cause + ", and reaches one beyond" * estimator.extrapolates)
         if spins and molecule.multiplicity not in spins and not estimator.extrapolates:
             raise InputError(_never_met("multiplicity", molecule.multiplicity, spins))
