@@ -53,6 +53,9 @@ class Page:
         with FileLock(cache_root() / "pages.lock"):
             _replace_section(path, self.table.title, section)
 
+    def _has_paper(self, outcome: Outcome) -> bool:
+        return any(name in self.table.columns for name in outcome.row.paper)
+
     def _about(self) -> list[str]:
         tests = {test.config: test for each in self.outcomes if (test := each.runs[0].result.test)}
         data = (
@@ -63,21 +66,23 @@ class Page:
         lines = [f"Release `{release}`: {', '.join(data)}."]
         if (seeds := max(len(each.runs) for each in self.outcomes)) > 1:
             lines.append(f"Trained models show the mean and standard deviation of {seeds} seeds.")
-        if any(each.row.paper for each in self.outcomes):
+        if any(map(self._has_paper, self.outcomes)):
             lines.append(f"Rows marked *paper* are from {self.table.source.rstrip('.')}.")
             if release != self.table.paper_release:
                 lines.append(
                     "They were measured on other data, the authors' own, and are not comparable with ours."
                 )
             elif preset != "paper":
-                lines.append(f"They were measured on the same data, but not with the `{preset}` preset.")
+                lines.append(
+                    f"They were measured on the same data, with the paper's settings; ours use `{preset}`."
+                )
         return [*lines, *self.table.notes]
 
     def _markdown(self, outcomes: list[Outcome]) -> str:
         lines: dict[str, dict[str, tuple[float, float | None]]] = defaultdict(dict)
         for outcome in outcomes:
             lines[outcome.row.title] |= outcome.figures
-            if outcome.row.paper:
+            if self._has_paper(outcome):
                 lines[f"*{outcome.row.title}, paper*"] |= outcome.row.paper
         names = [name for name in self.table.columns if any(name in figures for figures in lines.values())]
         return _aligned(

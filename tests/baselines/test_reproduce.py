@@ -12,7 +12,9 @@ from safetensors.numpy import load_file
 
 from edbench_baselines import Run, registry
 from edbench_baselines.reproduction import TABLES, ednet, find_table
+from edbench_baselines.reproduction.pages import Page
 from edbench_baselines.reproduction.study import Study
+from edbench_baselines.reproduction.table import Row, Table
 from edbench_baselines.runner import Job
 from edbench_baselines.training.history import History
 from edbench_datasets.cli import main
@@ -54,6 +56,15 @@ def lines_of(text):
 
 def runs_in(folder, pattern):
     return [Run(path.parent) for path in sorted(folder.glob(f"runs/*/{pattern}/*/run.json"))]
+
+
+def test_the_papers_figures_outside_a_tables_columns_make_no_line(small_release, tmp_path):
+    row = Row("mean", "mean", "ed5-ec", paper={"rmse": (1.0, None)})
+    for column, n_lines in ("rmse", 1), ("mae", 0):
+        table = Table("", lambda _: [row], {column: column}, "Table 1", paper_release="")
+        outcomes = Study(str(small_release), "cpu", 1, tmp_path).run(table)
+        text = Page("", table, outcomes, "").text()
+        assert text.count("*mean, paper*") == text.count("Rows marked") == n_lines
 
 
 def test_a_table_shows_seeds_floors_and_the_paper_and_resumes(reproduce, toys, tmp_path):
