@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from ase.data import chemical_symbols
 
 from edbench_datasets.arrays import Floats, Ints
 from edbench_datasets.columns import list_column, row_arrays
 from edbench_datasets.density.cloud import Cloud
 from edbench_datasets.molecules.molecule import Molecule
-
-N_ELEMENTS = len(chemical_symbols)
-"""The length of a table that atomic numbers index."""
 
 
 def molecule_of(

@@ -12,13 +12,12 @@ from ase.data import atomic_masses, covalent_radii
 from scipy.spatial.distance import cdist
 
 from edbench_datasets.arrays import Bools, Floats, Ints
-from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.molecules.molecule import N_ELEMENTS, Molecule
 from edbench_datasets.tasks.metals import TRANSITION_METALS
 from edbench_datasets.units import ANGSTROM_PER_BOHR, EV_PER_HARTREE
 
 from ..representations.centres import metal_index
 from ..representations.store import Arrays
-from ..rows import N_ELEMENTS
 from .xtb import coulomb_matrix
 
 DEBYE_PER_AU = 2.541746

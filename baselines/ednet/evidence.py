@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from edbench_datasets.arrays import Floats, Ints
-from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.molecules.molecule import N_ELEMENTS, Molecule
 
 from ..representations.store import Arrays
-from ..rows import N_ELEMENTS, molecules_of
+from ..rows import molecules_of
 from .electrons import described
 from .harmonics import of_degree
 from .reading import read_densities

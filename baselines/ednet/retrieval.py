@@ -8,11 +8,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import pdist
 
 from edbench_datasets.arrays import Floats
-from edbench_datasets.molecules.molecule import Molecule
+from edbench_datasets.molecules.molecule import N_ELEMENTS, Molecule
 from edbench_datasets.scoring.embeddings import scores_from_embeddings
 
 from ..estimator import Estimator
-from ..rows import N_ELEMENTS, molecules_of
+from ..rows import molecules_of
 from .reading import read_densities
 
 # In Bohr. Longer distances wrap around, so that they still count.

@@ -20,6 +20,7 @@ from edbench_datasets.columns import ragged
 from edbench_datasets.errors import InputError
 from edbench_datasets.molecules.bonds import connectivity
 from edbench_datasets.molecules.graphs import quiet_rdkit
+from edbench_datasets.molecules.molecule import N_ELEMENTS
 from edbench_datasets.parallel import ordered_map
 from edbench_datasets.progress import progress
 from edbench_datasets.tables.streams import reading
@@ -29,7 +30,6 @@ from .scaffolds import framework, parent, scaffold, skeleton
 
 FINGERPRINT_BITS = 2048
 BATCH_ROWS = 1000
-N_ELEMENTS = 119
 
 
 @dataclass(frozen=True)

@@ -37,16 +37,11 @@ def promolecule_density(atomic_numbers: ArrayLike, positions: ArrayLike, points:
     np.einsum("kn,kn->n", right[:3], right[:3], out=right[3])
     density = np.zeros(len(points))
     for element in np.unique(elements).tolist():
-        intercepts, slopes = _radial_table(element)
         of_element = left[elements == element]
         block = _PAIRS_PER_BLOCK // len(of_element) + 1
         for start in range(0, len(points), block):
             squares = of_element @ right[:, start : start + block]
-            rows = squares.view(np.int64) >> _SHIFT
-            rows -= _FIRST_ROW
-            squares *= slopes.take(rows, mode="clip")
-            squares += intercepts.take(rows, mode="clip")
-            density[start : start + block] += squares.sum(axis=0)
+            density[start : start + block] += _free_density(element, squares).sum(axis=0)
     return density
 
 
@@ -54,16 +49,24 @@ def promolecule_on_grid(atomic_numbers: Ints, positions: Floats, grid: Grid) -> 
     """The same density [nx, ny, nz]. Each atom visits only the voxels near it, so the cost is linear."""
     density, axes = np.zeros(grid.shape), grid.axes()
     for element, position in zip(atomic_numbers.tolist(), positions, strict=True):
-        (intercepts, slopes), reach = _radial_table(element), _reach(element)
+        reach = _reach(element)
         offsets = [axis - centre for axis, centre in zip(axes, position, strict=True)]
         box = tuple(slice(*each.searchsorted([-reach, reach])) for each in offsets)
         x, y, z = (each[part] ** 2 for each, part in zip(offsets, box, strict=True))
         across = y[:, None] + z + _FLOOR
         for plane, square in zip(density[box], x, strict=True):
-            squares = across + square
-            rows = (squares.view(np.int64) >> _SHIFT) - _FIRST_ROW
-            plane += squares * slopes.take(rows, mode="clip") + intercepts.take(rows, mode="clip")
+            plane += _free_density(element, across + square)
     return density
+
+
+def _free_density(element: int, squares: Floats) -> Floats:
+    """An atom's density at squared distances that include `_FLOOR`. It takes their place in memory."""
+    intercepts, slopes = _radial_table(element)
+    rows = squares.view(np.int64) >> _SHIFT
+    rows -= _FIRST_ROW
+    squares *= slopes.take(rows, mode="clip")
+    squares += intercepts.take(rows, mode="clip")
+    return squares
 
 
 @cache

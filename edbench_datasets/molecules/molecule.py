@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from ..arrays import Floats, Ints
 
+N_ELEMENTS = 119
+"""The length of a table that atomic numbers index."""
+
 
 @dataclass(frozen=True, eq=False)
 class Molecule:

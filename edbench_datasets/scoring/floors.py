@@ -11,6 +11,7 @@ from ..arrays import Floats
 from ..columns import flat_values, list_column, list_lengths, row_arrays
 from ..density.promolecule import promolecule_density
 from ..errors import InputError
+from ..molecules.molecule import N_ELEMENTS
 from ..release.origin import Origin
 from ..release.reader import Release
 from ..tasks.kinds import Arrays, kind_of
@@ -18,7 +19,6 @@ from ..tasks.kinds.retrieval import DIRECTIONS
 from ..tasks.spec import TaskSpec
 from .model_rows import asked, is_out_of_fold, label_matrix, label_predictions, question_rows
 
-_ELEMENTS = 119
 # The start of a cloud is a farthest-point sample, so this many points cover the molecule.
 _COMPARED_POINTS = 512
 
@@ -149,8 +149,8 @@ def element_counts(rows: pa.Table) -> Floats:
     """[n_rows, 119], by atomic number."""
     _require_atoms(rows)
     molecules = np.repeat(np.arange(len(rows)), list_lengths(rows["atomic_numbers"]))
-    cells = molecules * _ELEMENTS + flat_values(rows["atomic_numbers"])
-    return np.bincount(cells, minlength=len(rows) * _ELEMENTS).reshape(len(rows), -1).astype(np.float64)
+    cells = molecules * N_ELEMENTS + flat_values(rows["atomic_numbers"])
+    return np.bincount(cells, minlength=len(rows) * N_ELEMENTS).reshape(len(rows), -1).astype(np.float64)
 
 
 def _require_atoms(rows: pa.Table) -> None:
